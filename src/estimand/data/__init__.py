@@ -1,0 +1,1 @@
+"""Samples, and the tables that they are read from."""

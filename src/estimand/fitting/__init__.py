@@ -1,0 +1,1 @@
+"""Compiled fits, targets and nonparametric curves."""

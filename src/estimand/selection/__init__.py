@@ -1,0 +1,1 @@
+"""Estimation among several candidate models: the main job."""
