@@ -1,0 +1,187 @@
+"""Where the table lies in a grid of cells: titles, the header, empty rows and footnotes."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimand.data.numerals import holds_numbers, is_number, is_word
+from estimand.data.table import Column, Indices, Table, check_size, text_of
+from estimand.data.vocabulary import folded, is_known_name, name_key, terms
+from estimand.data.wording import quoted, rows_named
+from estimand.errors import InputError
+
+HEAD_ROWS = 100
+FOOT_ROWS = 20
+_SUMMARIES = terms(
+    "total, totals, grand total, sum, mean, average, median, min, max, sd, stdev, geomean,"
+    "geometric mean, summe, gesamt, mittelwert, moyenne"
+)
+_REMARK = re.compile(r"#\s|#$|//|```|\*+\s|(notes?|source)\s*:|end of |\(?\d+ rows", re.IGNORECASE)
+_UNIT = re.compile(r"\(.*\)|\[.*\]|-|h|hrs?|hours|days|months|years|cycles|km|\w?g/\w{1,2}")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """All the cells of a file or a sheet, from its first row. An empty cell is ''."""
+
+    cells: NDArray[Any]
+    lengths: Indices | None = None
+    """How many cells each row of a text file had before it was padded."""
+    separator: str | None = None
+    echo: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def texts(self, row: int) -> list[str]:
+        return [text_of(cell) for cell in self.cells[row]]
+
+
+def too_many_cells(row_number: int) -> InputError:
+    return InputError(
+        f"row {row_number} has more cells than the table has columns; "
+        "a text or number that contains the separator needs quotation marks"
+    )
+
+
+def find_table(grid: Grid) -> Table:
+    rows = _filled_rows(grid.cells)
+    if not rows.size:
+        raise InputError("the file is empty")
+    echo, notes = list(grid.echo), list(grid.notes)
+    head = [grid.texts(row) for row in rows[:HEAD_ROWS]]
+    place = _header_place(head, rows)
+    if place is None:
+        header, names = None, [""] * grid.cells.shape[1]
+        echo.append("There is no header row, so the columns are numbered from 1.")
+    else:
+        header, names = int(rows[place]), head[place]
+        if place:
+            echo.append(f"Skipped above the header: {rows_named((rows[:place] + 1).tolist())}.")
+        if place + 1 < len(head) and _is_units_row(head[place + 1], names):
+            place += 1
+            names = [_with_unit(*pair) for pair in zip(names, head[place], strict=True)]
+            echo.append(f"Row {rows[place] + 1} holds the columns' units.")
+        rows = rows[place + 1 :]
+    if not rows.size:
+        raise InputError("the file has no rows of data below its header")
+    if footer := _footer_size(grid, rows):
+        first = next(filter(None, grid.texts(rows[-footer])))
+        notes.append(
+            f"Left out as a footer: {rows_named((rows[-footer:] + 1).tolist())}, "
+            f"beginning {quoted(first)}."
+        )
+        rows = rows[:-footer]
+    if empty := int(rows[-1] - rows[0]) + 1 - rows.size:
+        echo.append(f"Empty rows skipped among the data: {empty:,}.")
+    check_size(rows.size, 1)
+    body = grid.cells[rows] if empty else grid.cells[rows[0] : rows[-1] + 1]
+    columns = [Column(name or str(i + 1), body[:, i], bool(name)) for i, name in enumerate(names)]
+    if grid.lengths is not None:
+        _refuse_ragged(grid.lengths, header, rows, columns)
+    return Table(
+        tuple(column for column in columns if column.named or column.glimpse),
+        (rows + 1).astype(np.int64),
+        separator=grid.separator,
+        echo=tuple(echo),
+        notes=tuple(notes),
+    )
+
+
+def _filled_rows(cells: NDArray[Any]) -> Indices:
+    filled = np.zeros(len(cells), bool)
+    for column in cells.T:
+        undecided = np.flatnonzero(~filled)
+        undecided = undecided[column[undecided] != ""]
+        texts = map(str, column[undecided].tolist())
+        filled[undecided] = [bool(text.strip(" \t\r\n\xa0\0\x1a")) for text in texts]
+    return np.flatnonzero(filled)
+
+
+def _header_place(head: list[list[str]], rows: Indices) -> int | None:
+    """The row that names the most columns, with the most familiar names.
+
+    Of equals the first is taken, so that a spoilt row of data is reported and not skipped.
+    """
+    has_number = [any(map(is_number, row)) for row in head]
+    data = [row for row, found in zip(head, has_number, strict=True) if found]
+    typical = list(zip(*(data[len(data) // 2 :] or head), strict=True))
+    in_use = [i for i, texts in enumerate(typical) if any(texts)]
+    numeric = [i for i in in_use if holds_numbers(typical[i])]
+    best, best_score = None, (0, 0)
+    rows_of_numbers = 0  # since the best row so far
+    for place, row in enumerate(head):
+        words = [row[i] for i in in_use if is_word(row[i])]
+        score = (len(words), sum(map(is_known_name, words)))
+        after_gap = place > 0 and rows[place] > rows[place - 1] + 1
+        if _REMARK.match(row[0]) and has_number[place + 1 : place + 2] != [True]:
+            continue
+        if numeric and not any(is_word(row[i]) for i in numeric):
+            wins = False
+        elif not rows_of_numbers:
+            wins = score > best_score or (score == best_score and after_gap)
+        else:
+            # The numbers above are either details of an export, or data that must not be lost.
+            is_whole = not has_number[place] and any(has_number[place:])
+            is_wider = len(words) > max(sum(map(bool, above)) for above in head[:place])
+            is_familiar = score[1] > best_score[1] and any(is_known_name(row[i]) for i in numeric)
+            wins = is_whole and score > best_score and (after_gap or is_wider or is_familiar)
+        if wins:
+            best, best_score, rows_of_numbers = place, score, 0
+        else:
+            rows_of_numbers += has_number[place]
+    return best
+
+
+def _is_units_row(row: list[str], names: list[str]) -> bool:
+    units = [folded(text) for text in row if text]
+    return (
+        any(map(is_word, units))
+        and all(_UNIT.fullmatch(unit) and not is_number(unit.strip("()[]")) for unit in units)
+        and all(name for name, text in zip(names, row, strict=True) if text)
+    )
+
+
+def _with_unit(name: str, unit: str) -> str:
+    return f"{name} ({unit.strip('()[]')})" if is_word(unit) else name
+
+
+def _footer_size(grid: Grid, rows: Indices) -> int:
+    """How many of the last rows are totals or remarks."""
+    size = 0
+    for place in range(rows.size - 1, max(rows.size - 1 - FOOT_ROWS, 0), -1):
+        texts = grid.texts(rows[place])
+        column = next((i for i, text in enumerate(texts) if text), 0)
+        lead = texts[column]
+        # "Total" is data where other rows have it too, as beside "Dissolved"
+        is_summary = (
+            name_key(lead) in _SUMMARIES
+            and np.count_nonzero(grid.cells[rows, column] == grid.cells[rows[place], column]) == 1
+        )
+        has_number = any(map(is_number, texts))
+        if is_summary or (_REMARK.match(lead) and not has_number):
+            size = rows.size - place
+        elif has_number or sum(map(bool, texts)) > 1 or not (":" in lead or lead.count(" ") > 2):
+            break
+        elif rows[place] > rows[place - 1] + 1:  # prose, set off by an empty row
+            size = rows.size - place
+    return size
+
+
+def _refuse_ragged(
+    lengths: Indices, header: int | None, rows: Indices, columns: list[Column]
+) -> None:
+    width = int(lengths[rows[0] if header is None else header])
+    for column in columns[width:]:
+        if column.glimpse:
+            first = next(i for i, cell in enumerate(column.cells) if text_of(cell))
+            raise too_many_cells(rows[first] + 1)
+    # People leave off an empty remark at a row's end; a number left off may be any of the row's.
+    for place in range(int(lengths[rows].min()), min(width, len(columns))):
+        if holds_numbers(columns[place].glimpse):
+            short = rows[np.argmax(lengths[rows] <= place)]
+            raise InputError(
+                f"row {short + 1} has only {lengths[short]} of the table's {width} cells, "
+                f"and none for {columns[place]}"
+            )

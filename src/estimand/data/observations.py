@@ -1,0 +1,102 @@
+"""Every row of a table as bounds, a count and an entry, or as a fault."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from estimand.data.flags import FlagReading, State, read_flag
+from estimand.data.numerals import Kind, Numbers, read_numbers
+from estimand.data.roles import Roles
+from estimand.data.sample import Floats, Sample
+from estimand.data.table import Fault, Indices, Table, text_of
+from estimand.data.wording import quoted
+
+_OPEN = (Kind.MISSING, Kind.INFINITE)
+_MEANINGS = {
+    "value": "The values are in {}.",
+    "lower": "Lower bounds are in {}; one left open means below the upper bound.",
+    "upper": "Upper bounds are in {}; one left open means still running (right-censored).",
+    "count": "Each row stands for as many units as {} says.",
+    "entry": "Times of late entry are in {}.",
+}
+_MARKS = {
+    Kind.BELOW: "A value written like {} lies below that number (left-censored).",
+    Kind.ABOVE: "A value written like {} lies above that number (right-censored).",
+}
+
+
+@dataclass(frozen=True)
+class Observations:
+    table: Table
+    lower: Floats
+    upper: Floats
+    counts: Floats | None
+    entry: Floats | None
+    faults: list[Fault]
+    echo: list[str]
+
+    def sample(self, rows: Indices) -> Sample:
+        self.table.refuse(self.faults, rows)
+        return Sample.from_intervals(
+            self.lower[rows],
+            self.upper[rows],
+            counts=None if self.counts is None else self.counts[rows],
+            entry=None if self.entry is None else self.entry[rows],
+            row_numbers=self.table.row_numbers[rows],
+        )
+
+
+def read_observations(roles: Roles, decimal: str | None) -> Observations:
+    """Faults are kept, not raised: each matters only to the group that has its row."""
+    columns = {role: roles.columns[role] for role in _MEANINGS if role in roles.columns}
+    parsed = read_numbers(list(columns.values()), decimal, roles.table.separator)
+    numbers = dict(zip(columns, parsed, strict=True))
+    echo = [_MEANINGS[role].format(column) for role, column in columns.items()]
+    if parsed[0].decimal == ",":
+        echo.append("Numbers have a decimal comma.")
+    elif any("," in text for column in columns.values() for text in column.glimpse):
+        echo.append("Commas in numbers set off thousands.")
+    allowed = {"value": tuple(_MARKS), "count": ()}
+    faults = [cells.fault(*allowed.get(role, _OPEN)) for role, cells in numbers.items()]
+    if value := numbers.get("value"):
+        flags = [read_flag(flag) for flag in roles.flags]
+        lower, upper, flag_faults = _censor(value, flags)
+        faults += flag_faults
+        echo += [flag.echo for flag in flags] + _echo_marks(value)
+        if not flags and not np.isin(value.kinds, tuple(_MARKS)).any():
+            echo.append("Nothing marks a value as censored, so all are taken as exact.")
+    else:
+        lower, upper = numbers["lower"].values, numbers["upper"].values
+    counts, entry = (numbers[r].values if r in numbers else None for r in ("count", "entry"))
+    return Observations(roles.table, lower, upper, counts, entry, faults, echo)
+
+
+def _echo_marks(value: Numbers) -> list[str]:
+    return [
+        sentence.format(quoted(text_of(value.column.cells[marked.argmax()])))
+        for kind, sentence in _MARKS.items()
+        if (marked := value.kinds == kind).any()
+    ]
+
+
+def _censor(value: Numbers, flags: list[FlagReading]) -> tuple[Floats, Floats, list[Fault]]:
+    below, above = value.kinds == Kind.BELOW, value.kinds == Kind.ABOVE
+    faults = []
+    for flag in flags:
+        says = flag.rows
+        says_above = says[State.RUNNING] | says[State.ABOVE]
+        is_blank = np.array([not text for text in flag.column.levels.texts])
+        says_measured = says[State.MEASURED] & ~is_blank[flag.column.levels.codes]
+        contradicted = (below & (says_above | says_measured)) | (
+            above & (says[State.BELOW] | (says[State.FAILED] & (value.kinds == Kind.ABOVE)))
+        )
+
+        def describe(row: int, flag: FlagReading = flag) -> str:
+            written = quoted(text_of(flag.column.cells[row]))
+            if value.kinds[row] == Kind.PLAIN:
+                return f"{written} contradicts the row's other flag"
+            return f"{written} contradicts the value {quoted(text_of(value.column.cells[row]))}"
+
+        faults += [flag.fault, Fault(flag.column, contradicted, describe)]
+        below, above = below | says[State.BELOW], above | says_above
+    return np.where(below, -np.inf, value.values), np.where(above, np.inf, value.values), faults

@@ -1,0 +1,85 @@
+"""What the columns that were not used may have been meant for."""
+
+import re
+
+import numpy as np
+
+from estimand.data import flags, vocabulary
+from estimand.data.numerals import holds_numbers
+from estimand.data.roles import Roles
+from estimand.data.table import Column, Indices, Table, spread, text_of
+from estimand.data.vocabulary import folded
+from estimand.data.wording import LONGEST_LIST, option, quoted
+from estimand.errors import InputError
+
+_UNIT = re.compile(
+    r"\w{1,4}/\w{1,3}|pp[mbt]|h|hrs?|(second|minute|hour|day|week|month|year|cycle|mile)s?|km"
+)
+_MOST_GROUPS = 50
+
+
+def unused_notes(roles: Roles, rows: Indices) -> list[str]:
+    notes = [note for column in roles.unused() if (note := _note(roles, column, rows))]
+    if len(notes) > LONGEST_LIST:
+        notes[LONGEST_LIST:] = [f"{len(notes) - LONGEST_LIST:,} more columns are like these."]
+    return notes
+
+
+def _note(roles: Roles, column: Column, rows: Indices) -> str | None:
+    if not column.glimpse:
+        return None
+    name, key = column.name, column.key
+    if flags.evident_flag(column) or flags.is_unclear_flag(column) or flags.is_yes_or_no(column):
+        what = "a censoring flag or a group"
+        remedy = f"{option('event', name)}, --censored, --nondetect or --by"
+    elif key in vocabulary.PERHAPS_COUNTS and holds_numbers(column.glimpse):
+        what, remedy = "a count", option("count", name)
+    elif key in vocabulary.ENTRIES:
+        what, remedy = "late entry", option("entry", name)
+    elif any(key in pair for pair in vocabulary.BOUND_PAIRS):
+        what, remedy = "a bound", "--lower and --upper"
+    elif looks_like_group(column, rows):
+        what, remedy = "a group", f"{option('by', name)} or --where"
+    elif vocabulary.names_status(key) or flags.header_sense(column):
+        what, remedy = "a censoring flag", option("event", f"{name}=CODE")
+    elif "count" not in roles.columns and _holds_small_counts(column):
+        what, remedy = "a count or a group", f"{option('count', name)} or --by"
+    else:
+        return None
+    return f"Unused {column} looks like {what}; if it is, use {remedy}."
+
+
+def _holds_small_counts(column: Column) -> bool:
+    texts = column.glimpse
+    return "1" in texts and len(set(texts)) < len(texts) and all(map(str.isdecimal, texts))
+
+
+def looks_like_group(column: Column, rows: Indices) -> bool:
+    texts = [text for cell in column.cells[spread(rows)].tolist() if (text := text_of(cell))]
+    distinct = len(set(texts))
+    if column.key in vocabulary.GROUPS:
+        return 1 < distinct < len(texts)
+    return 1 < distinct <= min(len(texts) / 2, _MOST_GROUPS) and not holds_numbers(texts)
+
+
+def unit_columns(roles: Roles) -> list[Column]:
+    return [
+        column
+        for column in roles.unused(vocabulary.UNITS)
+        if any(_UNIT.fullmatch(folded(text)) for text in column.glimpse)
+    ]
+
+
+def refuse_mixed_units(table: Table, column: Column, rows: Indices) -> None:
+    texts, codes = column.levels
+    present, first_rows = np.unique(codes[rows], return_index=True)
+    units: dict[str, int] = {}
+    for first, code in sorted(zip(first_rows, present, strict=True)):
+        if texts[code]:
+            units.setdefault(folded(texts[code]).replace("\u03bc", "u").rstrip("s"), rows[first])
+    if len(units) > 1:
+        usual, other, *_ = units.values()
+        raise InputError(
+            f"row {table.row_numbers[other]}, {column}: the unit {quoted(texts[codes[other]])} "
+            f"differs from {quoted(texts[codes[usual]])} above it; convert the values to one unit"
+        )

@@ -1,0 +1,89 @@
+"""What columns are commonly called, and how names are compared."""
+
+import re
+import unicodedata
+
+_BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u2060\u00ad"))
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that nobody sees: spacing, and how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def folded(text: str) -> str:
+    """Text without differences of letter case, letter width or a closing full stop."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
+
+
+def name_key(header: str) -> str:
+    """A header's words without its unit: 'Time_to_failure (h)' is 'time to failure'."""
+    plain = folded(header)
+    return " ".join(re.findall(r"[^\W_]+", _BRACKETED.sub(" ", plain).strip() or plain))
+
+
+def terms(comma_separated: str) -> frozenset[str]:
+    return frozenset(term.strip() for term in comma_separated.split(","))
+
+
+CONCENTRATIONS = terms("conc, concentration, lc50, ec50, ec10, noec, toxicity value")
+VALUES = CONCENTRATIONS | terms(
+    "aval, value, values, result, time, times, hours, days, weeks, months, years, cycles, miles,"
+    "km, life, lifetime, duration, time to failure, failure time, state end time, survival time"
+)
+BOUND_PAIRS = (
+    ("lower", "upper"),
+    ("lower bound", "upper bound"),
+    ("left", "right"),
+    ("start", "end"),
+    ("start time", "end time"),
+)
+COUNTS = terms("count, counts, frequency, freq, quantity, qty, number in state")
+PERHAPS_COUNTS = COUNTS | terms(
+    "n, number, num, units, weight, weights, nombre, anzahl, cantidad, failures, suspensions"
+)
+ENTRIES = terms("entry, entry time")
+SPECIES = terms("species, species name, taxon, scientific name, latin name")
+ENDPOINTS = terms("paramcd, param")
+UNITS = terms("unit, units, avalu, uom, conc unit, conc units, time unit")
+CALENDAR = terms("year, water year, date")
+GROUPS = terms(
+    "group, arm, treatment, trt, trtp, trta, trt01p, trt01a, trtpn, trt01pn, armcd, chemical,"
+    "substance, compound, analyte, batch, lot, site, cohort, stratum, supplier, endpoint"
+)
+
+# Headers that say what a 1 or a "true" beneath them means
+EVENTS = terms("event, is event, event observed, failed, is failed, failure, dead, died, death")
+CENSORED = terms("censored, is censored, cnsr, right censored, suspended, suspension, running")
+NONDETECTS = terms(
+    "nondetect, non detect, nondetects, not detected, nd, bdl, below lod, below loq, left censored"
+)
+DETECTS = terms("detected, detect, is detected")
+
+# Words in headers that do not: even "censor" is 1 for a failure in many published tables
+_STATUS_WORDS = terms(
+    "status, state, censor, cens, cen, censoring, censored, cnsr, delta, indicator, outcome,"
+    "event, fail, failed, failure, fustat, qualifier, operator"
+)
+_IDENTIFIER_WORDS = terms("id, serial, sn, index, usubjid, subjid, unnamed, cas")
+_IDENTIFIERS = terms(
+    "no, nr, row, obs, unit, item, sample, specimen, subject, patient, rank, rownames"
+)
+_KNOWN = VALUES.union(
+    *BOUND_PAIRS, COUNTS, ENTRIES, SPECIES, ENDPOINTS, GROUPS, EVENTS, CENSORED, NONDETECTS, DETECTS
+)
+
+
+def names_status(key: str) -> bool:
+    return key in {"f s", "f or s", "flag"} or not _STATUS_WORDS.isdisjoint(key.split())
+
+
+def names_identifier(key: str) -> bool:
+    thing = key.removesuffix(" no").removesuffix(" number")
+    return thing in _IDENTIFIERS or not _IDENTIFIER_WORDS.isdisjoint(key.split())
+
+
+def is_known_name(header: str) -> bool:
+    key = name_key(header)
+    return key in _KNOWN or names_status(key) or names_identifier(key)
