@@ -273,8 +273,3 @@ def _why_not_numbers(name: str, given: Any) -> str:
             except (TypeError, ValueError, OverflowError):
                 return f"row {row}: {cell!r} in {name} is not a number"
     return f"{name} must be one column of numbers, not {type(given).__name__}"
-
-
-def as_sample(data: Any) -> Sample:
-    """Take a plain array as a complete sample."""
-    return data if isinstance(data, Sample) else Sample(data)

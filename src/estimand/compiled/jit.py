@@ -1,0 +1,80 @@
+"""How functions are compiled and cached. All of Numba's options are set here.
+
+Compiled code allocates nothing and counts no references: Python owns every array, and small
+work space comes from the stack (`pointers.scratch`).
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import cfunc, njit
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^from (estimand[\w.]*) import (\w+)", re.MULTILINE)
+
+
+def routine(function: Function) -> Function:
+    """A function that compiled code may call."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def inline(function: Function) -> Function:
+    """A routine that is copied into its callers, so that their loops can be vectorised."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def summing(function: Function) -> Function:
+    """A routine on finite numbers whose sums may be taken in any order."""
+    return register_jitable(fastmath=True, **_OPTIONS)(function)
+
+
+def entry(function: Function) -> Function:
+    """A function that Python calls: compiled on first use, cached on disk, free of the GIL."""
+    return _cached(
+        function, function.__module__, lambda **more: njit(nogil=True, **_OPTIONS, **more)
+    )
+
+
+def callback(function: Callable[..., None], signature: Any, specialised_for: str) -> Any:
+    """Compile `function` now, for compiled code to call by its `.address`."""
+    return _cached(function, specialised_for, lambda **more: cfunc(signature, **_OPTIONS, **more))
+
+
+def _cached(function: Any, module: str, compiler: Callable[..., Any]) -> Any:
+    # Numba watches only the function's own file, and functions of one name share an index that
+    # has no lock. A name made from everything that the code depends on avoids both faults.
+    sources = sorted(_sources(module, set()) | _sources(function.__module__, set()))
+    stamp = sha256(b"".join(_read(source)[0] for source in sources)).hexdigest()[:12]
+    function.__qualname__ = f"{function.__name__}_{module.rpartition('.')[2]}_{stamp}"
+    try:
+        return compiler(cache=True)(function)
+    except RuntimeError:  # no folder can be written to
+        return compiler(cache=False)(function)
+
+
+def _sources(module: str, found: set[str]) -> set[str]:
+    """The module, and those of ours that it imports, however indirectly."""
+    if module not in found:
+        found.add(module)
+        for imported in _read(module)[1]:
+            _sources(imported, found)
+    return found
+
+
+@cache
+def _read(module: str) -> tuple[bytes, list[str]]:
+    """A module's digest and imports, if it takes part in compiled code."""
+    path = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_bytes() if path.is_file() else b""
+    if b"estimand.compiled" not in source and not module.startswith("estimand.compiled."):
+        return b"", []
+    imports = [(home.decode(), name.decode()) for home, name in _IMPORT.findall(source)]
+    return sha256(source).digest(), [m for home, name in imports for m in (home, f"{home}.{name}")]

@@ -1,0 +1,49 @@
+"""The families and presets by name."""
+
+from estimand.families import (
+    gamma,
+    gengamma,
+    gev,
+    gompertz,
+    gpd,
+    largest_extreme,
+    logistic,
+    mixture,
+    negbinom,
+    normal,
+    poisson,
+    smallest_extreme,
+)
+
+FAMILIES = {
+    family.name: family
+    for family in (
+        smallest_extreme.EXPONENTIAL,
+        smallest_extreme.WEIBULL,
+        gamma.GAMMA,
+        normal.LOGNORMAL,
+        logistic.LOGLOGISTIC,
+        largest_extreme.LOGGUMBEL,
+        gompertz.GOMPERTZ,
+        gengamma.GENGAMMA,
+        mixture.LOGNORMAL_MIXTURE,
+        gpd.GPD,
+        normal.NORMAL,
+        logistic.LOGISTIC,
+        largest_extreme.GUMBEL,
+        gev.GEV,
+        poisson.POISSON,
+        negbinom.NEGBINOM,
+    )
+}
+
+_LIFE = ("weibull", "gamma", "lognormal", "loglogistic")
+
+PRESETS = {
+    "life": _LIFE,
+    "ssd": (*_LIFE, "loggumbel", "lognormal-mixture"),
+    "survival": (*_LIFE, "exponential", "gompertz", "gengamma"),
+    "extremes": ("gumbel", "gev", "lognormal", "gamma"),
+    "real": ("normal", "logistic", "gumbel"),
+    "discrete": ("poisson", "negbinom"),
+}

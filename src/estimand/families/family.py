@@ -1,0 +1,76 @@
+"""What is declared about a family, beside the formulas of its kernel."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from estimand.errors import check_number
+from estimand.families.contract import LIMIT
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A public parameter, as a function of the kernel's natural parameter in `slot`.
+
+    It is `exp(power * natural)`, or the natural parameter itself if `power` is zero.
+    """
+
+    name: str
+    slot: int
+    power: int = 0
+    above: float = -math.inf
+    below: float = math.inf
+
+    def public(self, natural: Any) -> Any:
+        if not self.power:
+            return natural
+        with np.errstate(over="ignore"):
+            return np.exp(self.power * natural)
+
+    def natural(self, public: object) -> float:
+        value = check_number(self.name, public, 0 if self.power else self.above, self.below)
+        return math.log(value) / self.power if self.power else value
+
+
+@dataclass(frozen=True)
+class Edge:
+    """What it means when the solver's coordinate in `slot` ends at one of its bounds."""
+
+    slot: int
+    upper: bool
+    cause: str
+    status: int = LIMIT
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """A family of distributions. `kernels.py` says what its kernel must state."""
+
+    name: str
+    kernel: ModuleType | Any
+    parameters: tuple[Parameter, ...]
+    to_scipy: Callable[..., Any]
+    """From `scipy.stats` and the parameters by name, to a frozen distribution."""
+    edges: tuple[Edge, ...] = ()
+    on_log: bool = False
+    """The values are positive, and the kernel sees their logarithms."""
+    discrete: bool = False
+    constants: Mapping[int, float] = field(default_factory=dict)
+    """Natural parameters that are never estimated, by slot."""
+    settings: tuple[Parameter, ...] = ()
+    """Constants that the user may set among the fixed parameters."""
+    starts: int = 1
+    local: bool = False
+    """The likelihood has spikes, so a local maximum is preferred to a higher bound."""
+    shrinks: bool = True
+    """It can put all its probability at any one point."""
+    heavy: bool = False
+    """Its mean turns infinite at some shape."""
+    defective: bool = False
+    """Where theta[1] is negative, some probability lies at infinity."""
+    reach: float = 3.0
+    """The longest step of the solver, relative to the size of theta."""

@@ -1,0 +1,203 @@
+"""A family's largest likelihood on some rows, free or held: where to start and what to keep."""
+
+import math
+
+from estimand.compiled.jets import jet_length, slope_at
+from estimand.compiled.jit import routine
+from estimand.compiled.pointers import Pointer, Record, call, copy, floats_at, pointer, scratch
+from estimand.families.contract import FAILED, LIMIT, OK, UNBOUNDED
+from estimand.fitting.constraint import FREE, MEAN, Goal, excess
+from estimand.fitting.solver import climb, longest_stride, move, solve
+
+# Factors on the spread of a start, for when the first gives some row no probability.
+_WIDENINGS = (1.0, 4.0, 0.25, 32.0, 0.03, 1e3, 1e-3)
+
+PINCHED_SPREAD = 1e-3
+"""Where every row holds one point, the fit stops at this share of the data's range."""
+
+
+@routine
+def _start(model: Record, rows: Record, attempt: int, widen: float, theta: Pointer) -> None:
+    for i in range(model.size):
+        model.lower[i], model.upper[i] = -math.inf, math.inf
+    call(model.start_at, (model, theta, rows, attempt, widen))
+    for i in range(model.size):
+        theta[i] = min(max(theta[i], model.lower[i]), model.upper[i])
+        if not math.isnan(model.fixed[i]):
+            model.lower[i] = model.upper[i] = theta[i] = 1.0
+
+
+@routine
+def _climb_without(
+    model: Record, rows: Record, goal: Goal, slot: int, theta: Pointer, jet: Pointer
+) -> int:
+    """Climb with one coordinate kept where it is."""
+    lower, upper = model.lower[slot], model.upper[slot]
+    model.lower[slot] = model.upper[slot] = theta[slot]
+    status = climb(model, rows, goal, theta, jet)
+    model.lower[slot], model.upper[slot] = lower, upper
+    return status
+
+
+@routine
+def _climb_from_start(
+    model: Record, rows: Record, goal: Goal, attempt: int, theta: Pointer, jet: Pointer
+) -> int:
+    status, stalls = FAILED, 0
+    for widen in _WIDENINGS:
+        _start(model, rows, attempt, widen, theta)
+        if goal.kind == MEAN and model.defective:
+            model.lower[1] = max(model.lower[1], 0.0)
+        if attempt:  # another shape: settle the rest first, or the climb would just leave it
+            _climb_without(model, rows, goal, model.size - 1, theta, jet)
+        status = climb(model, rows, goal, theta, jet)
+        stalls += jet[0] > -math.inf
+        if status != FAILED or stalls == 2:
+            break
+    return status
+
+
+@routine
+def _is_better(model: Record, status: int, loglik: float, best_status: int, best: float) -> bool:
+    if status != best_status and (model.local or max(status, best_status) == FAILED):
+        return status < best_status
+    return loglik > best + 1e-7
+
+
+@routine
+def _search(
+    model: Record, rows: Record, goal: Goal, status: int, best: Pointer, best_jet: Pointer
+) -> int:
+    """Climb from each of the family's starts, and keep what beats the given best."""
+    theta, jet = scratch(model.size), scratch(jet_length(model.size))
+    # Rival maxima belong to small samples; only an end of the shape's range can hide in a large one.
+    small = rows.exact < 30 and rows.interval < 500
+    thorough = model.tolerance < 1e-5 and (small or not (model.local or goal.kind != FREE))
+    for attempt in range(model.starts):
+        if status == OK and not thorough:
+            break
+        reached = _climb_from_start(model, rows, goal, attempt, theta, jet)
+        if _is_better(model, reached, jet[0], status, best_jet[0]):
+            status = reached
+            copy(theta, best, model.size)
+            copy(jet, best_jet, jet_length(model.size))
+    return status
+
+
+@routine
+def adopt(model: Record, rows: Record) -> None:
+    """Measure theta from these rows' centre and spread."""
+    model.centre, model.spread, model.late = rows.centre, rows.spread, rows.entry > rows.right
+    model.offset = -rows.exact_sum if model.on_log else 0.0
+    if model.discrete:
+        counts, weights = floats_at(rows.values), floats_at(rows.weights)
+        for i in range(rows.exact):
+            model.offset -= weights[i] * math.lgamma(counts[i] + 1.0)
+
+
+@routine
+def fit_free(model: Record, rows: Record) -> None:
+    """Leave the maximum in the model: its status, loglik, theta and jet."""
+    model.status, model.loglik = rows.status, -math.inf
+    if rows.status != OK:
+        return
+    adopt(model, rows)
+    theta, jet, goal = pointer(model.theta), pointer(model.jet), Goal(FREE, 0.0, 0.0, 0.0)
+    jet[0] = -math.inf
+    if rows.pinched and model.shrinks:
+        if rows.exact:
+            model.status = UNBOUNDED
+            return
+        _start(model, rows, 0, PINCHED_SPREAD * ((rows.most - rows.least) / rows.spread or 1.0), theta)
+        model.status = max(LIMIT, _climb_without(model, rows, goal, 1, theta, jet))
+    else:
+        model.status = _search(model, rows, goal, FAILED, theta, jet)
+    model.loglik = jet[0] + model.offset
+
+
+@routine
+def refit(model: Record, rows: Record) -> None:
+    """Carry a fit over to rows that give nearly the same likelihood."""
+    centre, spread = model.centre, model.spread
+    adopt(model, rows)
+    model.centre, model.spread = centre, spread
+    theta, jet = pointer(model.theta), pointer(model.jet)
+    if model.status == OK:
+        model.status = climb(model, rows, Goal(FREE, 0.0, 0.0, 0.0), theta, jet)
+    call(model.loglik_at, (model, theta, rows, jet))
+    model.loglik = jet[0] + model.offset
+
+
+@routine
+def _lean(model: Record, constraint: Pointer, theta: Pointer) -> None:
+    """Move from the free fit toward the goal, the way that costs least if both are quadratic."""
+    step, moving = scratch(model.size), scratch(model.size)
+    for i in range(model.size):
+        step[i], moving[i] = constraint[slope_at(i)], model.lower[i] < theta[i] < model.upper[i]
+    solve(pointer(model.jet), moving, theta, model.size, step)
+    variance = 0.0
+    for i in range(model.size):
+        variance += step[i] * constraint[slope_at(i)]
+    if variance > 0.0 and math.isfinite(constraint[0] / variance):
+        for i in range(model.size):
+            step[i] *= -constraint[0] / variance
+        move(model, theta, step, min(1.0, 0.6 * longest_stride(model, theta, step)), theta)
+
+
+@routine
+def _short_of_the_pole(model: Record, rows: Record, goal: Goal, above: float) -> Goal:
+    """Cap a mean at ten million times the scale.
+
+    A heavy tail gives any larger mean within rounding error of the shape at which the mean turns
+    infinite, where the likelihood has long been level.
+    """
+    median = scratch(1)
+    median[0] = math.log(2.0)
+    call(model.quantiles_at, (model, pointer(model.theta), median, 1, 1e-2))
+    scale = max(median[0], rows.most)
+    if model.on_log:
+        own = math.log(goal.level) + above if above < math.inf else scale
+        cap = math.exp(max(scale + 16.0, own + 7.0))
+    else:
+        own = goal.level + above if above < math.inf else scale
+        cap = max(scale + 1e7 * (scale - rows.least + rows.spread), own + 1e3 * abs(own - scale))
+    return Goal(MEAN, 0.0, cap if cap < goal.level else goal.level, 0.0)
+
+
+@routine
+def fit_held(model: Record, rows: Record, goal: Goal, theta: Pointer) -> tuple[float, int]:
+    """The signed root of the loss in likelihood from holding the target, and the held fit's status.
+
+    The model must hold its free fit. The root is positive if the goal is above the free fit's
+    target, and infinite if the family cannot meet it. The held fit is left in `theta`.
+    """
+    length = jet_length(model.size)
+    constraint, jet = scratch(length), scratch(length)
+    copy(pointer(model.theta), theta, model.size)
+    excess(model, theta, goal, constraint)
+    sign = 1.0 if constraint[0] < 0.0 else -1.0
+    if goal.kind == MEAN and model.heavy:
+        goal = _short_of_the_pole(model, rows, goal, constraint[0])
+        excess(model, theta, goal, constraint)
+    least_shape = model.lower[1]
+    cliff = goal.kind == MEAN and model.defective and least_shape < 0.0
+    if cliff:  # the mean is finite down to a shape of zero, and infinite beyond
+        model.lower[1], theta[1] = 0.0, max(theta[1], 0.0)
+    status, jet[0] = FAILED, -math.inf
+    if model.status == OK:
+        _lean(model, constraint, theta)
+        status = climb(model, rows, goal, theta, jet)
+    if status == FAILED and not rows.pinched:
+        copy(pointer(model.theta), theta, model.size)
+        status = climb(model, rows, goal, theta, jet)
+    if status == FAILED or (model.starts > 1 and model.tolerance < 1e-5):
+        status = _search(model, rows, goal, status, theta, jet)
+    if cliff and sign > 0.0:  # just past the cliff lies every larger mean
+        edge, edge_jet = scratch(model.size), scratch(length)
+        _start(model, rows, 0, math.inf, edge)
+        reached = _climb_without(model, rows, Goal(FREE, 0.0, 0.0, 0.0), 1, edge, edge_jet)
+        if reached == OK and edge_jet[0] > jet[0]:
+            status, jet[0] = OK, edge_jet[0]
+            copy(edge, theta, model.size)
+    model.lower[1] = least_shape
+    return sign * math.sqrt(2.0 * max(model.jet[0] - jet[0], 0.0)), status

@@ -1,0 +1,57 @@
+"""Seeds, and work in chunks on threads, with progress."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from estimand.errors import InputError, check_whole
+
+Chunk = TypeVar("Chunk")
+Outcome = TypeVar("Outcome")
+
+Progress = Callable[[str, float], None]
+"""Told what is being done, and what share of the whole is finished."""
+
+
+def silent(doing: str, done: float) -> None:
+    """The progress that shows nothing."""
+
+
+def part_of(progress: Progress, index: int, parts: int) -> Progress:
+    """The progress of one of several equal parts."""
+    return lambda doing, done: progress(doing, (index + done) / parts)
+
+
+def seed_from(rng: object) -> int:
+    """The one integer that reproduces a run. `None` asks for a fresh one."""
+    if rng is None or isinstance(rng, np.random.Generator | np.random.SeedSequence):
+        return int(np.random.default_rng(rng).integers(2**53))
+    try:
+        return check_whole("the seed", rng, 0, 2**128)
+    except InputError:
+        raise InputError(
+            f"the seed must be a whole number from 0 up, or a NumPy Generator, not {rng!r}"
+        ) from None
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is not None:
+        return check_whole("threads", threads, 1, 1024)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_chunks(
+    work: Callable[[Chunk], Outcome], chunks: Iterable[Chunk], threads: int
+) -> list[Outcome]:
+    """The outcomes in order. Keep chunks short: an interrupt waits for those that have begun."""
+    chunks = list(chunks)
+    if threads == 1 or len(chunks) < 2:
+        return [work(chunk) for chunk in chunks]
+    pool = ThreadPoolExecutor(min(threads, len(chunks)))
+    try:
+        return list(pool.map(work, chunks))
+    finally:
+        pool.shutdown(cancel_futures=True)
