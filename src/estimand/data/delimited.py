@@ -19,7 +19,7 @@ from estimand.errors import InputError
 SEPARATORS = "\t;|,"
 NO_SEPARATOR = "\x1f"
 # Left to choose among all code pages, the detector reads a short file's micro sign as Chinese.
-USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "cp1252"]
+USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 HEAD_CHARACTERS = 200_000
 # Rows are lists, and the garbage collector is slow if many are alive at once.
 CHUNK_ROWS = 256
@@ -40,7 +40,11 @@ def _decode(content: bytes, encoding: str | None) -> str:
     from charset_normalizer import from_bytes
 
     allowed = USUAL_ENCODINGS if encoding is None else [str(encoding)]
-    text = from_bytes(content, cp_isolation=allowed, threshold=1, preemptive_behaviour=False).best()
+    # Tables are not prose: judged by how their text looks, UTF-8 with a few symbols is rejected.
+    # With no sample to look at, what counts is whether all the bytes are valid.
+    text = from_bytes(
+        content, steps=1, chunk_size=0, cp_isolation=allowed, preemptive_behaviour=False
+    ).best()
     if text is None:
         tried = "Unicode or Windows-1252" if encoding is None else quoted(encoding)
         raise InputError(
@@ -51,7 +55,8 @@ def _decode(content: bytes, encoding: str | None) -> str:
 
 
 def _records(text: str, separator: str, strict: bool) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
+    # StringIO would hold four bytes for every character
+    lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), "utf-8", newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -67,10 +72,9 @@ def _choose_separator(text: str, decimal: str | None) -> str:
     heads = {separator: _head(text, separator) for separator in SEPARATORS if separator in text}
 
     def rows_split(separator: str) -> tuple[int, int]:
-        split = [row for row in heads[separator] if len(row) > 1]
-        return sum(any(map(is_number, row)) for row in split), 2 * len(split) > len(
-            heads[separator]
-        )
+        head = heads[separator]
+        split = [row for row in head if len(row) > 1]
+        return sum(any(map(is_number, row)) for row in split), 2 * len(split) >= len(head)
 
     best = max(heads, key=rows_split, default=None)
     if best is None or not any(rows_split(best)):
@@ -98,25 +102,27 @@ def _is_one_column(rows: list[list[str]], decimal: str | None) -> bool:
 def _split(text: str, separator: str) -> Grid:
     width = max(map(len, _head(text[:HEAD_CHARACTERS], separator)), default=1)
     records = _records(text, separator, strict=True)
-    cells: list[str] = []
     lengths: list[int] = []
-    try:
+
+    def chunks() -> Iterator[Iterator[str]]:
         while chunk := list(islice(records, CHUNK_ROWS)):
             check_size(len(lengths) + len(chunk) - HEAD_ROWS, width)
             sizes = list(map(len, chunk))
             if sizes.count(width) < len(sizes):
                 chunk = [_fitted(row, width, n) for n, row in enumerate(chunk, len(lengths) + 1)]
-            cells.extend(chain.from_iterable(chunk))
-            lengths += sizes
+            lengths.extend(sizes)
+            yield chain.from_iterable(chunk)
+
+    try:
+        cells = np.fromiter(chain.from_iterable(chunks()), object)
     except csv.Error:
         raise InputError(
             f"row {_first_broken_row(text, separator)}: a cell is not closed where it should be; "
             "look for an unbalanced quotation mark"
         ) from None
     if records.line_num > len(lengths):  # type: ignore[attr-defined]
-        _refuse_swallowed_rows(cells, width, separator)
-    grid = np.fromiter(cells, object, len(cells)).reshape(-1, width)
-    return Grid(grid, lengths=np.array(lengths), separator=separator)
+        _refuse_swallowed_rows(cells.tolist(), width, separator)
+    return Grid(cells.reshape(-1, width), lengths=np.array(lengths), separator=separator)
 
 
 def _fitted(row: list[str], width: int, number: int) -> list[str]:

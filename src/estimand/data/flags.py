@@ -138,25 +138,38 @@ def evident_flag(column: Column) -> Flag | None:
     """The column as a flag, if its words or its header leave no doubt about what it means."""
     words, sense = _words(column), header_sense(column)
     if _is_worded(words, column):
-        is_expected = sense or vocabulary.names_status(column.key)
-        # Single letters under another header may be grades, sizes or sexes.
-        is_plain = {"f", "s"} <= set(words) or any(
-            word in _STATE_WORDS and (len(word) > 3 or not word.isalpha()) for word in words
-        )
         share = _share(words, _STATE_WORDS)
-        if (is_expected and share >= 0.5) or (is_plain and share >= 0.8):
+        if (is_expected(column) and share >= 0.5) or (_is_plainly_states(words) and share >= 0.8):
             return Flag(column)
     if sense and words and (_share(words, _YES_OR_NO) >= 0.5 or _is_coded(words)):
         return Flag(column, sense)
     return None
 
 
+def is_expected(column: Column) -> bool:
+    """Whether the header announces a flag of some kind."""
+    return bool(header_sense(column)) or vocabulary.names_status(column.key)
+
+
+def _is_plainly_states(words: Counter[str]) -> bool:
+    """Under any header. Letters may be grades or sexes, and "death" alone a test's endpoint."""
+    known = [word for word in words if word in _STATE_WORDS]
+    is_spelt_out = any(len(word) > 3 for word in known) and len(known) > 1
+    return is_spelt_out or {"f", "s"} <= set(known) or any(word[0] in "<>" for word in known)
+
+
 def is_unclear_flag(column: Column) -> bool:
     words = _words(column)
-    if not (vocabulary.names_status(column.key) or header_sense(column)) or not words:
+    if not is_expected(column) or not words:
         return False
     is_two_words = len(words) == 2 and not any(map(is_number, words))
-    return _share(words, _YES_OR_NO) >= 0.5 or _is_coded(words) or is_two_words
+    is_status = header_sense(column) or column.key.endswith(("status", "outcome", "censor"))
+    return _share(words, _YES_OR_NO) >= 0.5 or _is_coded(words) or bool(is_two_words and is_status)
+
+
+def may_be_flag(column: Column) -> bool:
+    words = _words(column)
+    return is_unclear_flag(column) or is_yes_or_no(column) or _share(words, _STATE_WORDS) >= 0.8
 
 
 def _is_coded(words: Counter[str]) -> bool:
@@ -167,7 +180,8 @@ def unclear_flag_error(column: Column) -> InputError:
     if is_yes_or_no(column):
         advice = (
             f"give {option('event', column.name)} if 1 or true means failed, "
-            f"{option('censored', column.name)} if it means still running"
+            f"{option('censored', column.name)} if it means still running, "
+            f"{option('nondetect', column.name)} if it means a non-detect"
         )
     else:
         advice = (

@@ -19,7 +19,7 @@ def as_cell(item: object) -> Cell:
     """Numbers stay numbers; anything else, such as a date, becomes the text that shows it."""
     if type(item) is str or type(item) is float:
         return item
-    if item is None:
+    if item is None or type(item).__name__ in ("NAType", "NaTType"):  # those of pandas
         return ""
     if isinstance(item, bool | np.bool_):
         return "true" if item else "false"

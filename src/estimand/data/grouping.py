@@ -1,6 +1,7 @@
 """Selecting rows and splitting them into groups, by what their cells say."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,12 @@ class Condition(NamedTuple):
     text: str
 
 
+class Selection(NamedTuple):
+    rows: Indices
+    echo: list[str]
+    notes: list[str]
+
+
 def parse_conditions(table: Table, where: object) -> list[Condition]:
     if where is None:
         return []
@@ -36,14 +43,21 @@ def parse_conditions(table: Table, where: object) -> list[Condition]:
     return conditions
 
 
-def select_rows(table: Table, conditions: list[Condition]) -> tuple[Indices, list[str]]:
+def select_rows(table: Table, conditions: list[Condition]) -> Selection:
     """The rows that meet the conditions, of which those on one column are alternatives."""
     kept = np.ones(table.row_numbers.size, bool)
-    clauses = []
+    clauses, notes = [], []
     for column in dict.fromkeys(condition.column for condition in conditions):
+        texts, codes = column.levels
         wanted = [condition.text for condition in conditions if condition.column is column]
-        kept &= np.isin(column.levels.codes, [i for t in wanted for i in _matching(column, t)])
-        clauses.append(f"{column} is {listed(wanted, 'or')}")
+        matched = {code for text in wanted for code in _matching(column, text)}
+        kept &= np.isin(codes, list(matched))
+        clauses.append(f"{column} is {listed([texts[code] for code in sorted(matched)], 'or')}")
+        doubtful = {"", *map(folded, wanted)}
+        if near := [t for i, t in enumerate(texts) if i not in matched and folded(t) in doubtful]:
+            notes.append(
+                f"--where also leaves out the rows where {column} is {listed(near, 'or')}."
+            )
     rows = np.flatnonzero(kept)
     if not rows.size:
         raise InputError(f"--where leaves nothing: there is no row where {' and '.join(clauses)}")
@@ -51,17 +65,18 @@ def select_rows(table: Table, conditions: list[Condition]) -> tuple[Indices, lis
         f"Kept {rows.size:,} of {kept.size:,} rows, where {' and '.join(clauses)}; "
         f"{kept.size - rows.size:,} left out."
     )
-    return rows, [echo] if clauses else []
+    return Selection(rows, [echo] if clauses else [], notes)
 
 
-def _spelling(text: str) -> str:
+def _spelling(column: Column, text: str) -> str:
     """What all spellings of one name share."""
-    return folded(text) if sum(map(str.isalpha, text)) >= SHORTEST_WORD else text
+    is_word = column.key in ENDPOINTS or sum(map(str.isalpha, text)) >= SHORTEST_WORD
+    return folded(text) if is_word else text
 
 
 def _matching(column: Column, wanted: str) -> list[int]:
     texts = column.levels.texts
-    for form in (_spelling, folded, _number_or_text):
+    for form in (partial(_spelling, column), folded, _number_or_text):
         target = form(wanted)
         if found := [code for code, text in enumerate(texts) if form(text) == target]:
             return found
@@ -76,10 +91,9 @@ def _number_or_text(text: str) -> object:
 def names_in(column: Column, rows: Indices) -> tuple[Levels, list[str]]:
     """The names in some rows, with spellings of one name merged; and notes on those spellings."""
     texts, codes = column.levels
-    present, first_rows = np.unique(codes[rows], return_index=True)
-    present = present[np.argsort(first_rows)]
+    present = list(dict.fromkeys(codes[rows].tolist()))
     written = [texts[code] for code in present]
-    merged = levels_of([_spelling(text) for text in written])
+    merged = levels_of([_spelling(column, text) for text in written])
     renumbered = np.zeros(len(texts), np.intp)
     renumbered[present] = merged.codes
     names = [written[place] for place in np.unique(merged.codes, return_index=True)[1]]
@@ -87,12 +101,12 @@ def names_in(column: Column, rows: Indices) -> tuple[Levels, list[str]]:
     alike: dict[str, list[str]] = {}
     for text in written:
         alike.setdefault(folded(text), []).append(text)
-    notes = [
-        f"In {column}, {listed(spellings)} are "
-        + ("taken as one name." if len(set(map(_spelling, spellings))) == 1 else "kept apart.")
-        for spellings in alike.values()
-        if len(spellings) > 1
-    ]
+    notes = []
+    for spellings in alike.values():
+        if len(spellings) > 1:
+            is_one = len({_spelling(column, text) for text in spellings}) == 1
+            outcome = "taken as one name" if is_one else "kept apart"
+            notes.append(f"In {column}, {listed(spellings)} are {outcome}.")
     return Levels(names, renumbered[codes[rows]]), notes
 
 
@@ -115,7 +129,7 @@ def split_rows(table: Table, by: Column, rows: Indices) -> tuple[dict[str, Indic
 def refuse_stacked_endpoints(table: Table, rows: Indices, by: Column | None) -> None:
     columns = [column for column in table.columns if column.key in ENDPOINTS and column.glimpse]
     if columns and by not in columns:
-        column = max(columns, key=lambda column: column.key == "paramcd")
+        column = max(columns, key=lambda column: column.key != "param")
         endpoints = names_in(column, rows)[0].texts
         if len(endpoints) > 1:
             raise InputError(

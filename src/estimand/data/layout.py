@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from estimand.errors import InputError
 
 HEAD_ROWS = 100
 FOOT_ROWS = 20
+_BLANKS = " \t\r\n\xa0\u3000\0\x1a"
 _SUMMARIES = terms(
     "total, totals, grand total, sum, mean, average, median, min, max, sd, stdev, geomean,"
     "geometric mean, summe, gesamt, mittelwert, moyenne"
@@ -62,7 +64,7 @@ def find_table(grid: Grid) -> Table:
         if place + 1 < len(head) and _is_units_row(head[place + 1], names):
             place += 1
             names = [_with_unit(*pair) for pair in zip(names, head[place], strict=True)]
-            echo.append(f"Row {rows[place] + 1} holds the columns' units.")
+            echo.append(f"Row {rows[place] + 1} is taken as the columns' units, not as data.")
         rows = rows[place + 1 :]
     if not rows.size:
         raise InputError("the file has no rows of data below its header")
@@ -93,9 +95,8 @@ def _filled_rows(cells: NDArray[Any]) -> Indices:
     filled = np.zeros(len(cells), bool)
     for column in cells.T:
         undecided = np.flatnonzero(~filled)
-        undecided = undecided[column[undecided] != ""]
-        texts = map(str, column[undecided].tolist())
-        filled[undecided] = [bool(text.strip(" \t\r\n\xa0\0\x1a")) for text in texts]
+        texts = map(str.strip, map(str, column[undecided].tolist()), repeat(_BLANKS))
+        filled[undecided] = np.fromiter(map(bool, texts), bool, undecided.size)
     return np.flatnonzero(filled)
 
 
@@ -137,7 +138,7 @@ def _header_place(head: list[list[str]], rows: Indices) -> int | None:
 def _is_units_row(row: list[str], names: list[str]) -> bool:
     units = [folded(text) for text in row if text]
     return (
-        any(map(is_word, units))
+        (len(names) > 1 or any(map(is_word, units)))  # a lone dash is a missing value
         and all(_UNIT.fullmatch(unit) and not is_number(unit.strip("()[]")) for unit in units)
         and all(name for name, text in zip(names, row, strict=True) if text)
     )

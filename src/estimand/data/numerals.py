@@ -104,6 +104,7 @@ class Numbers:
     values: Floats
     kinds: NDArray[np.int8]
     decimal: str
+    has_thousands: bool
 
     def fault(self, *allowed: Kind) -> Fault:
         """The cells that are neither plain numbers nor of an allowed kind."""
@@ -151,9 +152,12 @@ def _written(column: Column) -> tuple[Flags, str]:
     if column.cells.dtype != object:
         return np.zeros(column.cells.size, bool), ""
     cells = column.cells.tolist()
-    is_text = np.fromiter(map(str.__instancecheck__, cells), bool, len(cells))
-    texts = cells if is_text.all() else list(compress(cells, is_text))
-    lines = "\n".join(texts)
+    try:
+        is_text, texts, lines = np.ones(len(cells), bool), cells, "\n".join(cells)
+    except TypeError:  # a sheet mixes numbers and text
+        is_text = np.array([isinstance(cell, str) for cell in cells])
+        texts = list(compress(cells, is_text))
+        lines = "\n".join(texts)
     if lines.count("\n") >= len(texts):
         lines = "\n".join(map(tidy, texts))
     return is_text, lines if lines.isascii() else lines.translate(_TO_ASCII)
@@ -189,26 +193,29 @@ def _votes(lines: str, mark: str) -> list[str]:
 
 
 def _read(column: Column, is_text: Flags, lines: str, decimal: str, doubted: str) -> Numbers:
-    values = np.empty(is_text.size)
+    values = np.zeros(is_text.size)
     values[~is_text] = column.cells[~is_text]
     kinds = np.zeros(is_text.size, np.int8)
-    kinds[np.isnan(values, where=~is_text, out=np.zeros_like(is_text))] = Kind.MISSING
-    kinds[np.isinf(values, where=~is_text, out=np.zeros_like(is_text))] = Kind.INFINITE
+    kinds[np.isnan(values)] = Kind.MISSING
+    kinds[np.isinf(values)] = Kind.INFINITE
+    if decimal == ",":
+        lines = lines.translate(_SWAP_MARKS)
+        doubted = doubted.translate(_SWAP_MARKS)
     if is_text.any():
-        values[is_text], kinds[is_text] = _parse_lines(lines, decimal, doubted)
-    return Numbers(column, values, kinds, decimal)
+        values[is_text], kinds[is_text] = _parse_lines(lines, doubted)
+    return Numbers(column, values, kinds, decimal, has_thousands="," in lines)
 
 
-def _parse_lines(lines: str, decimal: str, doubted: str) -> tuple[Floats, NDArray[np.int8]]:
-    lines = lines.replace("_", "?")  # float() would read the code 1_2 as 12
-    texts = (lines.translate(_SWAP_MARKS) if decimal == "," else lines).split("\n")
+def _parse_lines(lines: str, doubted: str) -> tuple[Floats, NDArray[np.int8]]:
+    """`parse_cell` of every line, which only the unusual ones have to wait for."""
+    bare, kinds = _without_marks(lines)
+    values = np.full(kinds.size, np.nan)
     try:
-        values = np.fromiter(map(float, texts), np.float64, len(texts))
+        values[kinds != Kind.MISSING] = np.fromiter(map(float, bare), np.float64, len(bare))
     except ValueError:
-        values = np.fromiter(map(_float_or_nan, texts), np.float64, len(texts))
-    kinds = np.zeros(len(texts), np.int8)
-    if (unusual := ~np.isfinite(values)).any():
-        distinct, codes = levels_of(list(compress(texts, unusual.tolist())))
+        values[kinds != Kind.MISSING] = list(map(_float_or_nan, bare))
+    if (unusual := ~np.isfinite(values) & (kinds != Kind.MISSING)).any():
+        distinct, codes = levels_of(list(compress(lines.split("\n"), unusual.tolist())))
         values[unusual], kinds[unusual] = np.array([parse_cell(t) for t in distinct])[codes].T
     if any(mark in lines for mark in doubted):
         for row, text in enumerate(lines.split("\n")):
@@ -217,8 +224,27 @@ def _parse_lines(lines: str, decimal: str, doubted: str) -> tuple[Floats, NDArra
     return values, kinds
 
 
-def _float_or_nan(text: str) -> float:
+def _without_marks(lines: str) -> tuple[list[bytes], NDArray[np.int8]]:
+    """The filled lines, for float() to read, and all lines' kinds by their <, > or closing +."""
+    # float() would read the code 1_2 as 12
+    text = bytearray(lines.replace("_", "?") + "\n", "ascii", "replace")
+    characters = np.frombuffer(text, np.uint8)
+    ends = np.flatnonzero(characters == ord("\n"))
+    starts = np.append(0, ends[:-1] + 1)
+    kinds = np.zeros(ends.size, np.int8)
+    for places, mark, kind in (
+        (starts, "<", Kind.BELOW),
+        (starts, ">", Kind.ABOVE),
+        (ends - 1, "+", Kind.ABOVE),
+    ):
+        marked = (characters[places] == ord(mark)) & (kinds == Kind.PLAIN)
+        characters[places[marked]], kinds[marked] = ord(" "), kind
+    kinds[starts == ends] = Kind.MISSING
+    return list(filter(None, bytes(text).split(b"\n"))), kinds
+
+
+def _float_or_nan(text: bytes) -> float:
     try:
-        return float(text) if text else math.nan
+        return float(text)
     except ValueError:
         return math.nan

@@ -7,7 +7,7 @@ import numpy as np
 from estimand.data.flags import FlagReading, State, read_flag
 from estimand.data.numerals import Kind, Numbers, read_numbers
 from estimand.data.roles import Roles
-from estimand.data.sample import Floats, Sample
+from estimand.data.sample import Flags, Floats, Sample
 from estimand.data.table import Fault, Indices, Table, text_of
 from estimand.data.wording import quoted
 
@@ -54,8 +54,9 @@ def read_observations(roles: Roles, decimal: str | None) -> Observations:
     echo = [_MEANINGS[role].format(column) for role, column in columns.items()]
     if parsed[0].decimal == ",":
         echo.append("Numbers have a decimal comma.")
-    elif any("," in text for column in columns.values() for text in column.glimpse):
-        echo.append("Commas in numbers set off thousands.")
+    if any(cells.has_thousands for cells in parsed):
+        mark = "Points" if parsed[0].decimal == "," else "Commas"
+        echo.append(f"{mark} in numbers set off thousands.")
     allowed = {"value": tuple(_MARKS), "count": ()}
     faults = [cells.fault(*allowed.get(role, _OPEN)) for role, cells in numbers.items()]
     if value := numbers.get("value"):
@@ -81,22 +82,24 @@ def _echo_marks(value: Numbers) -> list[str]:
 
 def _censor(value: Numbers, flags: list[FlagReading]) -> tuple[Floats, Floats, list[Fault]]:
     below, above = value.kinds == Kind.BELOW, value.kinds == Kind.ABOVE
-    faults = []
     for flag in flags:
-        says = flag.rows
-        says_above = says[State.RUNNING] | says[State.ABOVE]
-        is_blank = np.array([not text for text in flag.column.levels.texts])
-        says_measured = says[State.MEASURED] & ~is_blank[flag.column.levels.codes]
-        contradicted = (below & (says_above | says_measured)) | (
-            above & (says[State.BELOW] | (says[State.FAILED] & (value.kinds == Kind.ABOVE)))
-        )
-
-        def describe(row: int, flag: FlagReading = flag) -> str:
-            written = quoted(text_of(flag.column.cells[row]))
-            if value.kinds[row] == Kind.PLAIN:
-                return f"{written} contradicts the row's other flag"
-            return f"{written} contradicts the value {quoted(text_of(value.column.cells[row]))}"
-
-        faults += [flag.fault, Fault(flag.column, contradicted, describe)]
-        below, above = below | says[State.BELOW], above | says_above
+        below |= flag.rows[State.BELOW]
+        above |= flag.rows[State.RUNNING] | flag.rows[State.ABOVE]
+    faults = [flag.fault for flag in flags]
+    faults += [_contradictions(value, flag, below, above) for flag in flags]
     return np.where(below, -np.inf, value.values), np.where(above, np.inf, value.values), faults
+
+
+def _contradictions(value: Numbers, flag: FlagReading, below: Flags, above: Flags) -> Fault:
+    texts, codes = flag.column.levels
+    # An empty qualifier says nothing against a mark in the value's own cell.
+    measured = flag.rows[State.MEASURED] & np.array([bool(text) for text in texts])[codes]
+
+    def describe(row: int) -> str:
+        written = quoted(texts[codes[row]])
+        if value.kinds[row] == Kind.PLAIN:
+            return f"{written} contradicts the row's other flag"
+        return f"{written} contradicts the value {quoted(text_of(value.column.cells[row]))}"
+
+    rows = (below & (above | measured)) | (above & flag.rows[State.FAILED])
+    return Fault(flag.column, rows, describe)

@@ -50,9 +50,7 @@ def read_sample(source: Any, **columns: Any) -> Sample:
     if columns.pop("by", None) is not None:
         raise InputError("read_sample gives one sample; use read_groups for by")
     for name in columns:
-        check_choice(
-            "option", name, [key for key in read_groups.__kwdefaults__ or () if key != "by"]
-        )
+        check_choice("option", name, _OPTIONS)
     sample = read_groups(source, **columns).groups[0].sample
     assert sample is not None  # without groups, an error is raised
     return sample
@@ -106,7 +104,7 @@ def read_groups(
     decimal = check_decimal(decimal)
     table = read_table(source, sheet=sheet, encoding=encoding, decimal=decimal)
     conditions = grouping.parse_conditions(table, where)
-    rows, selection_echo = grouping.select_rows(table, conditions)
+    rows, selection_echo, selection_notes = grouping.select_rows(table, conditions)
     options = {"value": value, "lower": lower, "upper": upper, "count": count, "entry": entry}
     options |= {"event": event, "censored": censored, "nondetect": nondetect}
     options |= {"by": by, "label": label}
@@ -133,8 +131,11 @@ def read_groups(
         value_name=value_column.name if value_column and value_column.named else "value",
         by=by_column.name if by_column else None,
         echo=(*table.echo, *observations.echo, *selection_echo, *maker.echo()),
-        notes=(*table.notes, *spelling_notes, *unused.unused_notes(roles, rows)),
+        notes=(*table.notes, *selection_notes, *spelling_notes, *unused.unused_notes(roles, rows)),
     )
+
+
+_OPTIONS = [name for name in read_groups.__kwdefaults__ or () if name != "by"]
 
 
 class _GroupMaker:

@@ -102,7 +102,7 @@ def _find_value_or_bounds(roles: Roles, filters: Collection[Column]) -> None:
         for column in roles.unused()
         if column not in bounds and column not in filters and _may_be_value(column)
     ]
-    candidates = [column for column in numeric if not _has_other_use(column)]
+    candidates = [column for column in numeric if not _has_other_use(column, roles.table)]
     if bounds:
         _take_bounds(roles, bounds[0], bounds[1], candidates)
         return
@@ -115,7 +115,10 @@ def _find_value_or_bounds(roles: Roles, filters: Collection[Column]) -> None:
     ]
     if not candidates:
         rest = [column for column in numeric if not _is_identifier(column)]
-        candidates = rest if any(column.key in vocabulary.COUNTS for column in rest) else []
+        if len(roles.table.columns) == 1:
+            candidates = numeric
+        elif any(column.key in vocabulary.COUNTS for column in rest):
+            candidates = rest
     candidates = standard or candidates
     if len(candidates) == 1:
         roles.columns["value"] = candidates[0]
@@ -191,10 +194,11 @@ def _is_identifier(column: Column) -> bool:
     return vocabulary.names_identifier(column.key) and not any("." in t for t in column.glimpse)
 
 
-def _has_other_use(column: Column) -> bool:
+def _has_other_use(column: Column, table: Table) -> bool:
     named = (vocabulary.COUNTS, vocabulary.ENTRIES, vocabulary.GROUPS, vocabulary.CALENDAR)
     is_named = any(column.key in names for names in named) and not _is_measured_rate(column)
-    return is_named or _is_flag(column) or (column.named and _is_identifier(column))
+    has_header = any(other.named for other in table.columns)
+    return is_named or _is_flag(column) or (has_header and _is_identifier(column))
 
 
 def _is_measured_rate(column: Column) -> bool:
@@ -225,6 +229,7 @@ def _find_flags(roles: Roles) -> None:
         found = [flag for flag in evident if flag.is_about_detection == about_detection]
         if not found or not roles.is_open(*options):
             continue
+        found = [flag for flag in found if flags.is_expected(flag.column)] or found
         found = [flag for flag in found if flag.column.key == "cnsr"] or found
         if len(found) > 1:
             raise InputError(
@@ -233,7 +238,9 @@ def _find_flags(roles: Roles) -> None:
             )
         _refuse_unclear_side(roles, found[0])
         roles.flags.append(found[0])
-    if not roles.flags and roles.is_open(*FLAG_OPTIONS):
+    if all(flag.is_about_detection for flag in roles.flags) and not roles.declined & {
+        *FLAG_OPTIONS
+    }:
         for column in filter(flags.is_unclear_flag, roles.unused()):
             raise flags.unclear_flag_error(column)
 

@@ -75,8 +75,10 @@ class Column:
     @cached_property
     def glimpse(self) -> list[str]:
         """The texts of some cells that are not empty: enough to tell what the column holds."""
-        filled = self.cells[self.cells != ""] if self.cells.dtype == object else self.cells
-        return [text for cell in spread(filled).tolist() if (text := text_of(cell))]
+        cells = spread(self.cells)
+        if cells.dtype == object and 2 * np.count_nonzero(cells == "") > cells.size:
+            cells = spread(self.cells[self.cells != ""])
+        return [text for cell in cells.tolist() if (text := text_of(cell))]
 
     def __str__(self) -> str:
         return f"column {quoted(self.name) if self.named else self.name}"
@@ -113,7 +115,7 @@ class Table:
         """The columns of that name; failing that, in any case, without a unit, or by place."""
         for form in (tidy, folded, name_key):
             wanted = form(name)
-            if form is name_key and wanted != folded(name).replace("_", " "):
+            if form is name_key and any(bracket in name for bracket in "([="):
                 break  # a unit that is asked for must be the column's own
             if found := [column for column in self.columns if form(column.name) == wanted]:
                 return found

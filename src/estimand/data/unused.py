@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from estimand.data import flags, vocabulary
 from estimand.data.numerals import holds_numbers
 from estimand.data.roles import Roles
@@ -27,9 +25,10 @@ def unused_notes(roles: Roles, rows: Indices) -> list[str]:
 
 def _note(roles: Roles, column: Column, rows: Indices) -> str | None:
     if not column.glimpse:
-        return None
+        is_missed = flags.is_expected(column) or column.key in vocabulary.COUNTS
+        return f"Unused {column} is empty." if is_missed else None
     name, key = column.name, column.key
-    if flags.evident_flag(column) or flags.is_unclear_flag(column) or flags.is_yes_or_no(column):
+    if flags.evident_flag(column) or flags.may_be_flag(column):
         what = "a censoring flag or a group"
         remedy = f"{option('event', name)}, --censored, --nondetect or --by"
     elif key in vocabulary.PERHAPS_COUNTS and holds_numbers(column.glimpse):
@@ -40,7 +39,7 @@ def _note(roles: Roles, column: Column, rows: Indices) -> str | None:
         what, remedy = "a bound", "--lower and --upper"
     elif looks_like_group(column, rows):
         what, remedy = "a group", f"{option('by', name)} or --where"
-    elif vocabulary.names_status(key) or flags.header_sense(column):
+    elif flags.is_expected(column) and not holds_numbers(column.glimpse):
         what, remedy = "a censoring flag", option("event", f"{name}=CODE")
     elif "count" not in roles.columns and _holds_small_counts(column):
         what, remedy = "a count or a group", f"{option('count', name)} or --by"
@@ -72,11 +71,11 @@ def unit_columns(roles: Roles) -> list[Column]:
 
 def refuse_mixed_units(table: Table, column: Column, rows: Indices) -> None:
     texts, codes = column.levels
-    present, first_rows = np.unique(codes[rows], return_index=True)
+    first_row = dict(zip(codes[rows[::-1]].tolist(), rows[::-1].tolist(), strict=True))
     units: dict[str, int] = {}
-    for first, code in sorted(zip(first_rows, present, strict=True)):
-        if texts[code]:
-            units.setdefault(folded(texts[code]).replace("\u03bc", "u").rstrip("s"), rows[first])
+    for row in sorted(first_row.values()):
+        if text := texts[codes[row]]:
+            units.setdefault(folded(text).replace("\u03bc", "u").rstrip("s"), row)
     if len(units) > 1:
         usual, other, *_ = units.values()
         raise InputError(

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u2060\u00ad"))
 
 
@@ -19,7 +20,7 @@ def folded(text: str) -> str:
 
 def name_key(header: str) -> str:
     """A header's words without its unit: 'Time_to_failure (h)' is 'time to failure'."""
-    plain = folded(header)
+    plain = folded(_CAMEL_HUMP.sub(" ", header))
     return " ".join(re.findall(r"[^\W_]+", _BRACKETED.sub(" ", plain).strip() or plain))
 
 
@@ -45,7 +46,7 @@ PERHAPS_COUNTS = COUNTS | terms(
 )
 ENTRIES = terms("entry, entry time")
 SPECIES = terms("species, species name, taxon, scientific name, latin name")
-ENDPOINTS = terms("paramcd, param")
+ENDPOINTS = terms("paramcd, param cd, param")
 UNITS = terms("unit, units, avalu, uom, conc unit, conc units, time unit")
 CALENDAR = terms("year, water year, date")
 GROUPS = terms(
@@ -64,7 +65,7 @@ DETECTS = terms("detected, detect, is detected")
 # Words in headers that do not: even "censor" is 1 for a failure in many published tables
 _STATUS_WORDS = terms(
     "status, state, censor, cens, cen, censoring, censored, cnsr, delta, indicator, outcome,"
-    "event, fail, failed, failure, fustat, qualifier, operator"
+    "event, fail, failed, failure, fustat, qualifier"
 )
 _IDENTIFIER_WORDS = terms("id, serial, sn, index, usubjid, subjid, unnamed, cas")
 _IDENTIFIERS = terms(
@@ -76,6 +77,8 @@ _KNOWN = VALUES.union(
 
 
 def names_status(key: str) -> bool:
+    if key in VALUES:
+        return False
     return key in {"f s", "f or s", "flag"} or not _STATUS_WORDS.isdisjoint(key.split())
 
 

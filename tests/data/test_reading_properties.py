@@ -1,0 +1,88 @@
+"""Whatever is written is read back exactly, and nothing but InputError comes out of junk."""
+
+import csv
+import io
+from math import inf
+
+import numpy as np
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from estimand import InputError
+from estimand.data.numerals import parse_cell, read_numbers
+from estimand.data.table import Column
+
+quick = settings(
+    derandomize=True, max_examples=200, deadline=None, suppress_health_check=list(HealthCheck)
+)
+
+
+@quick
+@given(
+    units=st.lists(st.tuples(st.floats(1e-100, 1e100), st.booleans()), min_size=1, max_size=12),
+    separator=st.sampled_from(",;\t|"),
+    decimal=st.sampled_from(".,"),
+    codes=st.sampled_from([("state", "F", "S"), ("event", "1", "0"), ("censored", "F", "T")]),
+    title=st.sampled_from([[], [["Rig 4"]], [["Rig", "4"], ["By", "AB"], []]]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    order=st.permutations(range(3)),
+)
+def test_round_trip(rows, units, separator, decimal, codes, title, quoting, encoding, order):
+    table = [["pièce", "hours", codes[0]]] + [
+        [f"n°{row}", repr(hours).replace(".", decimal), codes[1 if failed else 2]]
+        for row, (hours, failed) in enumerate(units)
+    ]
+    writer = csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting)
+    writer.writerows(title + [[row[place] for place in order] for row in table])
+    try:
+        found = rows(text.getvalue().encode(encoding))
+    except InputError as error:
+        assert "is ambiguous" in str(error)
+        found = rows(text.getvalue().encode(encoding), decimal=decimal)
+    assert found == [(hours, hours if failed else inf) for hours, failed in units]
+
+
+@quick
+@given(st.lists(st.text("0123456789.,<>=+-e_ \n\u2212", max_size=6), min_size=1, max_size=20))
+def test_a_column_reads_as_its_cells_do_one_by_one(cells):
+    (numbers,) = read_numbers([Column("x", np.array(cells, object))], ".", ",")
+    values, kinds = zip(*map(parse_cell, cells), strict=True)
+    assert numbers.kinds.tolist() == list(kinds)
+    np.testing.assert_array_equal(numbers.values, values)
+
+
+HEADERS = ["hours", "lower", "upper", "count", "entry", "status", "CNSR", "species", "units", ""]
+NUMBERS = ["0", "1", "2", "2.5", "-3", "1,500", "<2", "9+", "inf", "1e308"]
+CELLS = [*HEADERS, *NUMBERS * 3, "*", "F", "S", "ND", "Total", "mg/L", '"', "\0", "\x1b"]
+junk_tables = st.builds(
+    lambda header, body, separator: "\n".join(
+        separator.join(row[: len(header) + extra]) for row, extra in [(header, 0), *body]
+    ),
+    st.lists(st.sampled_from(HEADERS), min_size=1, max_size=4),
+    st.lists(
+        st.tuples(
+            st.lists(st.sampled_from(CELLS), min_size=5, max_size=5),
+            st.sampled_from([0] * 10 + [-1, 1]),
+        ),
+        max_size=5,
+    ),
+    st.sampled_from(",;\t"),
+)
+junk_options = st.dictionaries(
+    st.sampled_from(["value", "event", "nondetect", "lower", "count", "by", "label", "where"]),
+    st.sampled_from(["1", "2", "3", "2=1", "none", "hours"]),
+    max_size=2,
+)
+
+
+@settings(quick, max_examples=600)
+@given(junk_tables | st.text(max_size=40) | st.binary(max_size=40), junk_options, st.booleans())
+def test_only_input_errors_come_out(read, content, options, geometric_mean):
+    try:
+        reading = read(content, geometric_mean=geometric_mean and "label" in options, **options)
+    except InputError as error:
+        said = [str(error)]
+    else:
+        said = [*reading.echo, *reading.notes, *(str(group.error) for group in reading.groups)]
+    assert all(sentence.isprintable() and len(sentence) < 1000 for sentence in said)
