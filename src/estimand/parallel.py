@@ -1,8 +1,9 @@
 """Seeds, and work in chunks on threads, with progress."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -18,6 +19,24 @@ Progress = Callable[[str, float], None]
 
 def silent(doing: str, done: float) -> None:
     """The progress that shows nothing."""
+
+
+@contextmanager
+def progress_from(request: bool | Progress) -> Iterator[Progress]:
+    """A function as it is, or for True a bar on standard error, if that is a terminal."""
+    if callable(request) or not request:
+        yield request if callable(request) else silent
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False)
+    columns += bars.BarColumn(), bars.TimeElapsedColumn()  # type: ignore[assignment]
+    shown = console.is_terminal or console.is_jupyter
+    with bars.Progress(*columns, console=console, transient=True, disable=not shown) as bar:
+        task = bar.add_task("Starting", total=1.0)
+        yield lambda doing, done: bar.update(task, description=doing, completed=done)
 
 
 def part_of(progress: Progress, index: int, parts: int) -> Progress:

@@ -23,24 +23,24 @@ from numba.extending import (
     type_callable,
 )
 
-from estimand.compiled.jit import inline
+from estimand.compiled.jit import shared
 from estimand.compiled.pointers import FLOATS
 
 Jet = Any
 """In compiled code: a number with `.value`, the operators + - * and a sign."""
 
 
-@inline
+@shared
 def slope_at(i: int) -> int:
     return (i + 1) * (i + 2) >> 1
 
 
-@inline
+@shared
 def curvature_at(i: int, j: int) -> int:
     return slope_at(max(i, j)) + 1 + min(i, j)
 
 
-@inline
+@shared
 def jet_length(size: int) -> int:
     return slope_at(size)
 
@@ -89,7 +89,9 @@ _Terms = list[_Term]
 def _second_order(length: int) -> list[tuple[int, int, int]]:
     """The place of each curvature, with the places of its two slopes."""
     size = next(size for size in range(length) if jet_length(size) == length)
-    return [(curvature_at(i, j), slope_at(i), slope_at(j)) for i in range(size) for j in range(i + 1)]
+    return [
+        (curvature_at(i, j), slope_at(i), slope_at(j)) for i in range(size) for j in range(i + 1)
+    ]
 
 
 def _add(a: _Terms, b: _Terms) -> _Terms:
@@ -118,11 +120,6 @@ def _chain(inner: _Terms, value: _Terms, slope: _Terms, curvature: _Terms) -> _T
     return outer
 
 
-def _accumulate(total: _Terms, term: _Terms) -> _Terms:
-    # Leave to reorder this one addition is what lets a sum over rows be vectorised.
-    return _add([_Term(x.builder, x.code, ("contract", "reassoc")) for x in total], term)
-
-
 def _lowered(rule: Callable[..., _Terms]) -> Callable[..., Any]:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         operands = [
@@ -147,7 +144,6 @@ def _define_binary(symbol: Any, rule: Callable[[_Terms, _Terms], _Terms]) -> Non
 
 
 _define_binary(operator.add, _add)
-_define_binary(operator.iadd, _accumulate)
 _define_binary(operator.sub, lambda a, b: _add(a, _negate(b)))
 _define_binary(operator.mul, _multiply)
 type_callable(operator.neg)(lambda context: lambda a: a if isinstance(a, JetType) else None)
@@ -161,6 +157,16 @@ def chain(typing: Any, inner: Any, value: Any, slope: Any, curvature: Any) -> An
 
 
 @intrinsic
+def accumulate(typing: Any, total: Any, term: Any) -> Any:
+    """total + term, in a sum that may be taken in any order, which lets its loop be vectorised."""
+
+    def rule(old: _Terms, new: _Terms) -> _Terms:
+        return _add([_Term(x.builder, x.code, ("contract", "reassoc")) for x in old], new)
+
+    return total(total, term), _lowered(rule)
+
+
+@intrinsic
 def constant(typing: Any, like: Any, value: Any) -> Any:
     """A jet of the same size as `like` that depends on no parameter."""
 
@@ -170,7 +176,7 @@ def constant(typing: Any, like: Any, value: Any) -> Any:
     return like(like, value), _lowered(rule)
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def variables(typing: Any, theta: Any, slots: Any) -> Any:
     """The first `len(slots)` floats at `theta`, as the parameters that derivatives refer to."""
     size = len(slots)

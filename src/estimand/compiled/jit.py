@@ -11,7 +11,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import cfunc, njit
+from numba import cfunc, njit, types
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,17 +23,32 @@ _IMPORT = re.compile(rb"^from (estimand[\w.]*) import (\w+)", re.MULTILINE)
 
 def routine(function: Function) -> Function:
     """A function that compiled code may call."""
-    return register_jitable(**_OPTIONS)(function)
+    return _internal(function)
 
 
 def inline(function: Function) -> Function:
     """A routine that is copied into its callers, so that their loops can be vectorised."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return _internal(function, forceinline=True)
 
 
 def summing(function: Function) -> Function:
     """A routine on finite numbers whose sums may be taken in any order."""
-    return register_jitable(fastmath=True, **_OPTIONS)(function)
+    return _internal(function, fastmath=True)
+
+
+def shared(function: Function) -> Function:
+    """A small routine that Python may call too. Python must never call the other kinds."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def _internal(function: Any, fastmath: bool = False, forceinline: bool = False) -> Any:
+    # Left alone, Numba compiles a function again for each constant among its arguments, and one
+    # from `register_jitable` again for each kind of caller. That doubles the first run's wait.
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiled = njit(fastmath=fastmath, forceinline=forceinline, **bare, **_OPTIONS)(function)
+    typed = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: typed(tuple(map(types.unliteral, args)), kws)
+    return compiled
 
 
 def entry(function: Function) -> Function:

@@ -234,7 +234,9 @@ class Sample:
         passed = np.searchsorted(inspections, self.lower, side="right")
         self._refuse(
             self.exact | (~self.right & ~np.isin(self.upper, inspections)),
-            lambda i: f"the failure by {self.upper[i]:.15g} was not found at one of the inspections",
+            lambda i: (
+                f"the failure by {self.upper[i]:.15g} was not found at one of the inspections"
+            ),
         )
         self._refuse(
             self.interval & (np.searchsorted(inspections, self.upper) > passed),

@@ -121,7 +121,9 @@ class _Kernel:
         for parameter in self.parameters:
             column = natural[:, parameter.slot]
             if parameter.name in self.domains:
-                column[:] = column if parameter.power else _into(self.domains[parameter.name], column)
+                column[:] = (
+                    column if parameter.power else _into(self.domains[parameter.name], column)
+                )
             elif parameter.slot == 0:
                 column[:] = model["centre"] + model["spread"] * column
             else:
@@ -145,7 +147,8 @@ class _Kernel:
     def _logliks(self, model: Any, thetas: np.ndarray, rows: Any) -> np.ndarray:
         arguments = self._arguments(model, thetas)
         y, widths, weights = (
-            _view(int(rows[name]), float, rows["interval"]) for name in ("values", "widths", "weights")
+            _view(int(rows[name]), float, rows["interval"])
+            for name in ("values", "widths", "weights")
         )
         total, first = np.zeros(len(thetas)), 0
         for what, end in ((DENSITY, rows["exact"]), (UPPER, rows["entry"]), (LOWER, rows["left"])):
@@ -177,7 +180,9 @@ class _Kernel:
     def _loglik(self, model: Any, theta: np.ndarray, rows: int, out: int) -> None:
         self._store(self._logliks(model, theta + self.offsets, _view(rows, ROWS)[0]), out)
 
-    def _points(self, model: Any, theta: np.ndarray, what: int, y: int, count: int, out: int) -> None:
+    def _points(
+        self, model: Any, theta: np.ndarray, what: int, y: int, count: int, out: int
+    ) -> None:
         arguments = self._arguments(model, theta + self.offsets)
         self._store(self._log_of(what, _view(y, float, count), arguments), out)
 

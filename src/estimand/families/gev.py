@@ -109,7 +109,12 @@ def start(model: Record, theta: Pointer, rows: Record, attempt: int, widen: floa
 def shape_edges(slot: int) -> tuple[Edge, Edge]:
     return (
         Edge(slot, False, "the shape falls to -1 or below, as the end closes on the largest value"),
-        Edge(slot, True, "the shape runs to infinity, as the fit closes on the least value", UNBOUNDED),
+        Edge(
+            slot,
+            True,
+            "the shape runs to infinity, as the fit closes on the least value",
+            UNBOUNDED,
+        ),
     )
 
 

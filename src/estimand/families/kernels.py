@@ -18,7 +18,7 @@ import math
 from functools import cache
 from typing import Any
 
-from estimand.compiled.jets import Jet, constant, jet_length, store, variables
+from estimand.compiled.jets import Jet, accumulate, constant, jet_length, store, variables
 from estimand.compiled.jit import callback, routine
 from estimand.compiled.pointers import Pointer, Record, advance, floats_at
 from estimand.compiled.special import log1mexp
@@ -51,13 +51,15 @@ def compile_kernel(kernel: Any) -> dict[str, Any]:
         y, widths, weights = floats_at(rows.values), floats_at(rows.widths), floats_at(rows.weights)
         total = constant(jets[0], 0.0)
         for i in range(rows.exact):
-            total += weights[i] * kernel.log_density(y[i], state)
+            total = accumulate(total, weights[i] * kernel.log_density(y[i], state))
         for i in range(rows.exact, rows.entry):
-            total += weights[i] * kernel.log_upper(y[i], state)
+            total = accumulate(total, weights[i] * kernel.log_upper(y[i], state))
         for i in range(rows.entry, rows.left):
-            total += weights[i] * at_point(kernel, state, LOWER, y[i])
+            total = accumulate(total, weights[i] * at_point(kernel, state, LOWER, y[i]))
         for i in range(rows.left, rows.interval):
-            total += weights[i] * _log_interval(kernel, model, state, y[i], widths[i])
+            total = accumulate(
+                total, weights[i] * _log_interval(kernel, model, state, y[i], widths[i])
+            )
         store(total, out)
 
     def points(
@@ -77,7 +79,9 @@ def compile_kernel(kernel: Any) -> dict[str, Any]:
 
     def describe(model: Record, theta: Pointer, slot: int, out: Pointer) -> None:
         state = kernel.prepare(model, variables(theta, kernel.SLOTS))
-        store(kernel.mean(state, model.on_log) if slot == MEAN else kernel.natural(state)[slot], out)
+        store(
+            kernel.mean(state, model.on_log) if slot == MEAN else kernel.natural(state)[slot], out
+        )
 
     def start(model: Record, theta: Pointer, rows: Record, attempt: int, widen: float) -> None:
         kernel.start(model, theta, rows, attempt, widen)

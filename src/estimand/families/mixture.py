@@ -62,7 +62,10 @@ def _mix(first: Jet, second: Jet, state: State) -> Jet:
 
 @inline
 def log_density(y: float, state: State) -> Jet:
-    first, second = normal.log_density(y, state.first.line), normal.log_density(y, state.second.line)
+    first, second = (
+        normal.log_density(y, state.first.line),
+        normal.log_density(y, state.second.line),
+    )
     return _mix(first, second, state)
 
 

@@ -4,10 +4,10 @@ import math
 import sys
 
 from estimand.compiled import elementary
-from estimand.compiled.jets import Jet
+from estimand.compiled.jets import Jet, chain
 from estimand.compiled.jit import inline, routine
 from estimand.compiled.pointers import Pointer, Record
-from estimand.compiled.special import exp, log1mexp, log_gamma
+from estimand.compiled.special import exp, log_gamma
 from estimand.families import location_scale
 from estimand.families.family import Family, Parameter
 from estimand.families.inversion import as_given
@@ -16,9 +16,16 @@ from estimand.families.location_scale import Line, natural, restore, standardise
 SLOTS, INVERT, prepare = location_scale.SLOTS, as_given, location_scale.prepare
 
 
-@routine
+@inline
 def standard_log_lower(z: Jet) -> Jet:
-    return z if z.value < -40.0 else log1mexp(-exp(z))
+    hazard = elementary.exp(min(z.value, 7.0))
+    above, below = elementary.exp(-hazard), -elementary.expm1(-hazard)
+    inverse = 1.0 / below
+    value = elementary.log(below) + (((1.0 - below) - above) * inverse if below > 0.5 else 0.0)
+    slope = hazard * above * inverse
+    if z.value < -40.0:
+        value, slope = z.value, 1.0
+    return chain(z, value, slope, slope * (1.0 - hazard - slope))
 
 
 @inline

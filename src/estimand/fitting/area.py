@@ -38,7 +38,13 @@ def _add_exp(jet: Pointer, factor: float, size: int, total: Pointer) -> None:
 
 @routine
 def _add_tail(
-    model: Record, theta: Pointer, origin: float, end: float, scale: float, force: float, out: Pointer
+    model: Record,
+    theta: Pointer,
+    origin: float,
+    end: float,
+    scale: float,
+    force: float,
+    out: Pointer,
 ) -> None:
     """Add the integral, from `origin` to `end` on the scale y, of the tail on that side.
 

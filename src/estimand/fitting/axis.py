@@ -32,7 +32,9 @@ def value_of(fitted: Fitted, target: Target) -> float:
         return math.exp(fitted.log_of(LOWER if isinstance(target, Cdf) else UPPER, target.x))
     if isinstance(target, RestrictedMean):
         if fitted.model.family.discrete and target.horizon > MAX_COUNT_HORIZON:
-            raise InputError(f"for counts, a restricted mean's horizon is at most {MAX_COUNT_HORIZON}")
+            raise InputError(
+                f"for counts, a restricted mean's horizon is at most {MAX_COUNT_HORIZON}"
+            )
         return fitted.area(target.horizon, target.force)
     return fitted.mean()
 

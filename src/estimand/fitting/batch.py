@@ -77,7 +77,9 @@ def fit_many(
         record = model.blank()
         record["tolerance"] = _TOLERANCE
         space = np.zeros(1, ROWS), np.ones((3, length)), np.empty((3, length))
-        _fit_rows(record, *space, table[part], running[part], natural[part], loglik[part], codes[part])
+        _fit_rows(
+            record, *space, table[part], running[part], natural[part], loglik[part], codes[part]
+        )
 
     model.blank()  # compile once, before the threads start
     stride = max(1, _VALUES_PER_CHUNK // length)

@@ -29,7 +29,9 @@ def condense(table: Floats, discrete: bool) -> Floats:
         if rows.any():
             x, weights = _condense_points(column[rows], np.abs(weight[rows]), discrete)
             first = table[:, rows.argmax()]
-            ends = [x if end == column[rows.argmax()] else np.full(x.size, end) for end in first[:2]]
+            ends = [
+                x if end == column[rows.argmax()] else np.full(x.size, end) for end in first[:2]
+            ]
             parts.append(np.array([*ends, np.copysign(weights, first[2])]))
     if (rest := ~(exact | running | open_below)).any():
         parts.append(_condense_intervals(table[:, rest], discrete))

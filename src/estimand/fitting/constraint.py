@@ -108,7 +108,9 @@ def restore(model: Record, theta: Pointer, goal: Goal, pivot: int, out: Pointer)
                 step /= 1.0 + 0.5 * bending  # Halley's method
             elif abs(value) > 30.0 and bending < 0.0:
                 step *= math.asinh(abs(value))  # as if on the log of an exponential
-            if abs(bending) < close and abs(value) < 3.0 * close + 1e-14 * abs(slope * theta[pivot]):
+            if abs(bending) < close and abs(value) < 3.0 * close + 1e-14 * abs(
+                slope * theta[pivot]
+            ):
                 theta[pivot] += step
                 for j in range(model.size):
                     out[slope_at(j)] += step * out[curvature_at(pivot, j)]

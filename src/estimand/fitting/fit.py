@@ -152,7 +152,9 @@ def fit(sample: Any, family: Any, fixed: Mapping[str, float] | None = None) -> F
     else:
         fitted = model.fit(Rows(table, on_log))
     if fitted.status != OK:
-        raise NoEstimateError(f"{model.name} has no maximum-likelihood fit: {why_no_maximum(fitted)}")
+        raise NoEstimateError(
+            f"{model.name} has no maximum-likelihood fit: {why_no_maximum(fitted)}"
+        )
     return summarise(fitted, sample)
 
 
@@ -168,5 +170,13 @@ def summarise(fitted: Fitted, sample: Sample) -> Fit:
         slopes.append((slot, slope))
     cov = np.array([[a * covariance[i][j] * b for j, b in slopes] for i, a in slopes])
     return Fit(
-        model.family.name, params, se, cov, fitted.loglik, dict(model.fixed), model.free_count, sample, fitted
+        model.family.name,
+        params,
+        se,
+        cov,
+        fitted.loglik,
+        dict(model.fixed),
+        model.free_count,
+        sample,
+        fitted,
     )

@@ -5,7 +5,7 @@ import math
 from estimand.compiled.jets import jet_length, slope_at
 from estimand.compiled.jit import routine
 from estimand.compiled.pointers import Pointer, Record, call, copy, floats_at, pointer, scratch
-from estimand.families.contract import FAILED, LIMIT, OK, UNBOUNDED
+from estimand.families.contract import FAILED, LIMIT, OK, OUTSIDE_SUPPORT, UNBOUNDED
 from estimand.fitting.constraint import FREE, MEAN, Goal, excess
 from estimand.fitting.solver import climb, longest_stride, move, solve
 
@@ -71,8 +71,8 @@ def _search(
     """Climb from each of the family's starts, and keep what beats the given best."""
     theta, jet = scratch(model.size), scratch(jet_length(model.size))
     # Rival maxima belong to small samples; only an end of the shape's range can hide in a large one.
-    small = rows.exact < 30 and rows.interval < 500
-    thorough = model.tolerance < 1e-5 and (small or not (model.local or goal.kind != FREE))
+    small = rows.exact < 15 and rows.interval < 500
+    thorough = model.tolerance < 1e-5 and (small or (goal.kind == FREE and not model.local))
     for attempt in range(model.starts):
         if status == OK and not thorough:
             break
@@ -99,16 +99,21 @@ def adopt(model: Record, rows: Record) -> None:
 def fit_free(model: Record, rows: Record) -> None:
     """Leave the maximum in the model: its status, loglik, theta and jet."""
     model.status, model.loglik = rows.status, -math.inf
-    if rows.status != OK:
+    if rows.status == OUTSIDE_SUPPORT:
         return
     adopt(model, rows)
     theta, jet, goal = pointer(model.theta), pointer(model.jet), Goal(FREE, 0.0, 0.0, 0.0)
     jet[0] = -math.inf
-    if rows.pinched and model.shrinks:
+    if rows.status != OK:  # all on one side: the likelihood tends to 1, but can still be held
+        _start(model, rows, 0, 1.0, theta)
+        jet[0] = 0.0
+    elif rows.pinched and model.shrinks:
         if rows.exact:
             model.status = UNBOUNDED
             return
-        _start(model, rows, 0, PINCHED_SPREAD * ((rows.most - rows.least) / rows.spread or 1.0), theta)
+        _start(
+            model, rows, 0, PINCHED_SPREAD * ((rows.most - rows.least) / rows.spread or 1.0), theta
+        )
         model.status = max(LIMIT, _climb_without(model, rows, goal, 1, theta, jet))
     else:
         model.status = _search(model, rows, goal, FAILED, theta, jet)

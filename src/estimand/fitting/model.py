@@ -74,6 +74,10 @@ class Model:
             known[check_choice(f"{found.name} parameter", name, known)].natural(value)
         return cls(found, {name: float(value) for name, value in (fixed or {}).items()})
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        family = getattr(self.family.kernel, "distribution", self.family.name)
+        return Model.of, (family, self.fixed)
+
     @property
     def name(self) -> str:
         settings = ", ".join(f"{name}={value:.15g}" for name, value in self.fixed.items())
@@ -109,6 +113,9 @@ class Fitted:
     model: Model
     record: np.ndarray
     rows: Rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _relinked, (self.model, self.record, self.rows)
 
     @cached_property
     def status(self) -> int:
@@ -179,6 +186,13 @@ class Fitted:
 
     def area(self, horizon: float, force: float) -> float:
         return _area(self.record, horizon, force)
+
+
+def _relinked(model: Model, record: np.ndarray, rows: Rows) -> Fitted:
+    """A fit from another process, where the family's functions had other addresses."""
+    record, addresses = copy_models(record), [f"{name}_at" for name in contract.SIGNATURES]
+    record[addresses] = model.blank()[addresses]
+    return Fitted(model, record, rows)
 
 
 @entry

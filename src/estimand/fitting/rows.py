@@ -48,9 +48,12 @@ class Rows:
     """A table's rows on one scale: a ROWS record, with the memory that it points into."""
 
     def __init__(self, table: Floats, on_log: bool) -> None:
-        self.record = np.zeros(1, ROWS)
+        self.table, self.on_log, self.record = table, on_log, np.zeros(1, ROWS)
         self._memory = np.empty_like(table)
         _gather_all(table, on_log, self.record, self._memory)
+
+    def __reduce__(self) -> tuple[type, tuple[Floats, bool]]:
+        return Rows, (self.table, self.on_log)  # a copy must not keep this one's addresses
 
 
 @entry
@@ -83,7 +86,11 @@ def gather(table: Table, count: int, on_log: bool, rows: Record) -> None:
     exact = right = late = left = interval = impossible = 0
     for i in range(count):
         kind = _kind(table.lower[i], table.upper[i], table.weight[i], floor)
-        exact, right, late = exact + (kind == _EXACT), right + (kind == _RIGHT), late + (kind == _ENTRY)
+        exact, right, late = (
+            exact + (kind == _EXACT),
+            right + (kind == _RIGHT),
+            late + (kind == _ENTRY),
+        )
         left, interval = left + (kind == _LEFT), interval + (kind == _INTERVAL)
         impossible += kind == _IMPOSSIBLE
     rows.exact = exact
@@ -111,10 +118,26 @@ def gather(table: Table, count: int, on_log: bool, rows: Record) -> None:
         else:
             continue
         y[place], weights[place] = lower, weight
+    if rows.exact + 1 < rows.right == rows.interval:
+        _merge_last_rows(rows)
     if on_log:
         for i in range(rows.interval):
             y[i] = elementary.log(y[i])
     _describe(rows)
+
+
+@inline
+def _merge_last_rows(rows: Record) -> None:
+    """Make one row of the units that were stopped together."""
+    y, weights = floats_at(rows.values), floats_at(rows.weights)
+    kept = rows.exact
+    for i in range(rows.exact + 1, rows.right):
+        if y[i] == y[kept]:
+            weights[kept] += weights[i]
+        else:
+            kept += 1
+            y[kept], weights[kept] = y[i], weights[i]
+    rows.right = rows.entry = rows.left = rows.interval = kept + 1
 
 
 class _Extent(NamedTuple):

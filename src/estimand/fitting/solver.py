@@ -264,7 +264,9 @@ def climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer)
         eager = (iteration > 3 or gain > rows.units) and reached - here[0] > 1.15 * gain
         while eager and stride < longest:
             stride = min(2.0 * stride, longest)
-            beyond = _try_stride(model, rows, goal, pivot, theta, step, stride, corrections, further)
+            beyond = _try_stride(
+                model, rows, goal, pivot, theta, step, stride, corrections, further
+            )
             eager = beyond > reached
             if eager:
                 there, further, reached = further, there, beyond

@@ -1,0 +1,3 @@
+from estimand.cli import main
+
+main()

@@ -1,0 +1,97 @@
+"""What the commands share: the options that say how a table is read, output and exit statuses."""
+
+import json
+import sys
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from estimand.errors import EstimandError, NoEstimateError
+
+if TYPE_CHECKING:
+    from estimand.data.reading import Reading
+
+NO_ESTIMATE, BAD_INPUT = 1, 2
+
+File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group="Reading the table")
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """How the table is read. An option is needed only where the table is ambiguous.
+
+    Args:
+        value: The column of values, which may be written `<2`, `>240` or `1200+`.
+        event: A column that is true for a failure. COLUMN=CODE names the code that is true.
+        censored: A column that is true for a unit still running.
+        nondetect: A column that is true where the value is a detection limit.
+        lower: The column of lower bounds, in place of --value.
+        upper: The column of upper bounds.
+        count: The column of units in each row.
+        entry: The column of late entry times.
+        by: A column of groups, each analysed on its own.
+        where: Keep only the rows with COLUMN=VALUE. May repeat.
+        label: The column of species.
+        geometric_mean: Merge the rows of a species into their geometric mean.
+        sheet: The sheet of a workbook.
+        decimal: The decimal mark: point or comma.
+        encoding: The encoding of a text file that is neither Unicode nor Windows-1252.
+    """
+
+    value: str | None = None
+    event: str | None = None
+    censored: str | None = None
+    nondetect: str | None = None
+    lower: str | None = None
+    upper: str | None = None
+    count: str | None = None
+    entry: str | None = None
+    by: str | None = None
+    where: list[str] | None = None
+    label: str | None = None
+    geometric_mean: bool = False
+    sheet: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def read(self, file: str) -> "Reading":
+        from estimand.data.reading import read_groups
+
+        return read_groups(file, **asdict(self))
+
+
+def show(view: Iterable[Any]) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    for part in view:
+        # A sentence stays on one line in a pipe or a file, where it is searched or copied.
+        console.print(part, soft_wrap=isinstance(part, Text) and not console.is_terminal)
+
+
+def show_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def complain(message: object) -> None:
+    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(message))
+    print(f"estimand: {text}", file=sys.stderr)
+
+
+def status_of(error: EstimandError) -> int:
+    return NO_ESTIMATE if isinstance(error, NoEstimateError) else BAD_INPUT
+
+
+def report_errors(errors: Iterable[tuple[str | None, EstimandError]]) -> int:
+    """Tell of each group's error, and return the exit status of the worst."""
+    status = 0
+    for group, error in errors:
+        complain(error if group is None else f"{group}: {error}")
+        status = max(status, status_of(error))
+    return status

@@ -1,0 +1,127 @@
+"""`estimand estimate`."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from estimand.cli.common import Columns, File, report_errors, show, show_json
+from estimand.errors import InputError
+from estimand.fitting.targets import (
+    Cdf,
+    Mean,
+    Quantile,
+    RestrictedMean,
+    ReturnLevel,
+    Survival,
+    Target,
+)
+
+
+@Parameter(name="*", group="What to estimate (each may repeat)", show_default=False)
+@dataclass(frozen=True, kw_only=True)
+class Targets:
+    """The quantities.
+
+    Args:
+        quantile: The value with this share of the population below it: 0.1 for B10, 0.05 for HC5.
+        cdf: The probability of a value at or below this one.
+        survival: The probability of a value above this one: reliability at a mission time.
+        mean: The mean.
+        restricted_mean: The mean up to this horizon.
+        discount: A discount rate for the restricted mean, such as 0.035.
+        discount_per: The time that the rate is per, in the data's unit: 365.25 for a year of days.
+        return_period: The level exceeded once in this many periods.
+        rate: The number of values per period, for a return level.
+    """
+
+    quantile: list[float] = field(default_factory=list)
+    cdf: list[float] = field(default_factory=list)
+    survival: list[float] = field(default_factory=list)
+    mean: bool = False
+    restricted_mean: list[float] = field(default_factory=list)
+    discount: float = 0.0
+    discount_per: float | None = None
+    return_period: list[float] = field(default_factory=list)
+    rate: float = 1.0
+
+    def listed(self) -> list[Target]:
+        if (self.discount or self.discount_per) and not (self.discount and self.restricted_mean):
+            raise InputError("--discount and --discount-per go together, with --restricted-mean")
+        if self.discount and self.discount_per is None:
+            raise InputError(
+                "--discount needs --discount-per, the time that the rate is per in the data's unit: "
+                "for a yearly rate, 1 if the data are in years and 365.25 if in days"
+            )
+        if self.rate != 1 and not self.return_period:
+            raise InputError("--rate goes with --return-period")
+        targets = [
+            *map(Quantile, self.quantile),
+            *map(Cdf, self.cdf),
+            *map(Survival, self.survival),
+            *[Mean()] * self.mean,
+            *(
+                RestrictedMean(t, discount=self.discount, per=self.discount_per)
+                for t in self.restricted_mean
+            ),
+            *(ReturnLevel(period, self.rate) for period in self.return_period),
+        ]
+        if not targets:
+            raise InputError(
+                "name what to estimate: --quantile, --cdf, --survival, --mean, --restricted-mean "
+                "or --return-period"
+            )
+        return targets
+
+
+def estimate(
+    file: File,
+    /,
+    *,
+    targets: Targets | None = None,
+    families: Annotated[str, Parameter(name=["--families", "--family"])] = "life",
+    strategy: str = "auto",
+    level: float = 0.95,
+    side: str = "both",
+    contrast: str | None = None,
+    reference: str | None = None,
+    interval: str = "calibrated",
+    criterion: str = "aicc",
+    draws: int = 1999,
+    seed: int = 0,
+    threads: int | None = None,
+    json: bool = False,
+    columns: Columns | None = None,
+) -> int:
+    """Estimate a quantity, with an interval that allows for the choice of model.
+
+    Args:
+        file: A CSV, TSV, xlsx or Parquet file, or - for standard input.
+        families: A preset (life, ssd, survival, extremes, real, discrete), or a list such as
+            "gamma,weibull(shape=2,prior=3)".
+        strategy: auto, nonparametric, tail, average or select.
+        level: The confidence level.
+        side: both, or lower or upper for one bound.
+        contrast: Compare the groups of --by: difference or ratio.
+        reference: The group to compare with; by default the first in the table.
+        interval: calibrated, or for comparison with other tools profile, wald or bootstrap.
+        criterion: What the weights come from: aicc, aic or bic.
+        draws: Simulated samples for each plausible candidate.
+        seed: The same seed gives the same result.
+        threads: The number of threads; by default one a core.
+        json: Print strict JSON.
+    """
+    wanted = (targets or Targets()).listed()
+    reading = (columns or Columns()).read(file)
+
+    from estimand.report.terminal import group_estimates
+    from estimand.selection.groups import estimate_groups
+
+    results = estimate_groups(
+        reading, wanted, families, strategy, contrast=contrast, reference=reference, level=level,
+        side=side, interval=interval, criterion=criterion, draws=draws, rng=seed, threads=threads,
+        progress=True,
+    )  # fmt: skip
+    if any(outcome.result for outcome in results.estimates):
+        show_json(results.to_dict()) if json else show(group_estimates(results))
+    return report_errors(results.errors)

@@ -1,0 +1,195 @@
+"""One sample under one set of options: the fits that all targets share, and the choice of strategy."""
+
+from functools import cached_property
+
+from estimand.data.sample import Sample
+from estimand.errors import InputError, NoEstimateError, check_choice
+from estimand.fitting.causes import misfit_row
+from estimand.fitting.nonparametric import Nonparametric
+from estimand.fitting.rows import table_of
+from estimand.fitting.targets import Probability, Target
+from estimand.parallel import Progress
+from estimand.selection import no_failures
+from estimand.selection.candidates import Candidate
+from estimand.selection.design import Design, design_of, events_in
+from estimand.selection.drawing import TAIL_FAILURES
+from estimand.selection.ensemble import Ensemble
+from estimand.selection.methods import Bound, Curves, Families, KnownShape, Method, Tail
+from estimand.selection.options import STRATEGIES, Options
+from estimand.selection.simulation import Simulation
+from estimand.selection.tail import LOWER_TAIL, tail_for, tail_table
+from estimand.selection.usual import ENVELOPE_EVENTS
+
+
+class Analysis:
+    """Nothing is fitted or simulated until it is needed, and nothing twice."""
+
+    def __init__(self, sample: Sample, options: Options) -> None:
+        self.sample, self.options = sample, options
+        families = [candidate.model.family for candidate in options.candidates]
+        self.discrete = families[0].discrete
+        self.positive = self.discrete or all(family.on_log for family in families)
+        self.curves = Nonparametric(sample, discrete=self.discrete)
+        self._tails: dict[int, Simulation] = {}
+        self._bounds: dict[tuple[Target, str, bool, int], Bound] = {}
+        self._refuse_misfits()
+
+    def _refuse_misfits(self) -> None:
+        models = [candidate.model for candidate in self.options.candidates]
+        kinds = {
+            (m.family.on_log, m.fixed.get("threshold"), bool(m.family.settings)): m
+            for m in models[::-1]
+        }
+        misfits = {model.name: misfit_row(self.sample, model) for model in kinds.values()}
+        if all(misfits.values()):
+            hint = "; if it is no typing error, use the families 'real'" * models[0].family.on_log
+            raise InputError(f"{next(iter(misfits.values()))}{hint}")
+        # Every fit must see the same rows, so a threshold that cuts some off is not a mere misfit.
+        for model in kinds.values():
+            if model.family.settings and (misfit := misfits[model.name]):
+                raise InputError(misfit)
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """The candidates' fits to all the data."""
+        options = self.options
+        return Ensemble(table_of(self.sample), self.sample.n, options.candidates, options.criterion)
+
+    @cached_property
+    def _design(self) -> Design:
+        return design_of(self.sample)
+
+    @cached_property
+    def simulation(self) -> Simulation | None:
+        if events_in(self.sample) >= ENVELOPE_EVENTS and self.options.interval != "bootstrap":
+            return None
+        return Simulation(self.ensemble, self._design, 0, self.options.seed)
+
+    @cached_property
+    def _tail_candidates(self) -> list[Candidate]:
+        return [c for c in self.options.candidates if c.model.free_count <= 2]
+
+    def _tail(self, target: Target) -> Simulation | str:
+        """The tail's fits, or a clause on why the strategy does not apply."""
+        tail = tail_for(self.curves, target)
+        if isinstance(tail, str):
+            return tail
+        if not self._tail_candidates:
+            return "it needs candidates of at most two parameters"
+        if tail not in self._tails:
+            table = tail_table(self.curves, tail)
+            ensemble = Ensemble(table, self.sample.n, self._tail_candidates, self.options.criterion)
+            self._tails[tail] = Simulation(ensemble, self._design, tail, self.options.seed)
+        if not self._tails[tail].ensemble.usable:
+            return f"no candidate fits the tail ({self._tails[tail].ensemble.why_empty()})"
+        return self._tails[tail]
+
+    def choose(self, target: Target, asked: str) -> tuple[str, str]:
+        """The strategy to use, and a sentence on what it does and why."""
+        if not isinstance(target, Target):
+            raise InputError(f"the target must be one such as Quantile(0.1), not {target!r}")
+        usual = self.options.interval != "calibrated"
+        if check_choice("strategy", asked, STRATEGIES) == "nonparametric" and usual:
+            raise InputError(
+                f"a {self.options.interval} interval needs a strategy that fits families"
+            )
+        if asked != "nonparametric" and (side := no_failures.bounded_side(self.ensemble)):
+            cause = "no unit failed" if side < 0 else "every unit is below its limit"
+            if no_failures.has_known_shape(self.ensemble):
+                return (
+                    "average",
+                    f"As {cause}, there is only a bound, which rests on the known shape.",
+                )
+            return (
+                "nonparametric",
+                f"As {cause}, there is only the binomial bound, which needs no model.",
+            )
+        if asked != "auto":
+            return asked, f"As asked, {self._describe(target, asked)}."
+        if len(self.options.candidates) == 1:
+            return (
+                "average",
+                f"The one family that was named, {self.options.candidates[0].model.name}, is taken as true.",
+            )
+        if usual:
+            return (
+                "average",
+                f"For a {self.options.interval} interval, {self._describe(target, 'average')}.",
+            )
+        obstacle = self.curves.obstacle(target, self.options.alpha)
+        if obstacle is None:
+            return (
+                "nonparametric",
+                f"The data reach the target, so {self._describe(target, 'nonparametric')}.",
+            )
+        strategy = "average" if isinstance(self._tail(target), str) else "tail"
+        return (
+            strategy,
+            f"The data alone do not suffice ({obstacle}), so {self._describe(target, strategy)}.",
+        )
+
+    def _describe(self, target: Target, strategy: str) -> str:
+        if strategy == "nonparametric":
+            curve = self.curves.curve.method.replace("kaplan-meier", "Kaplan-Meier")
+            return f"the answer comes from the {curve.replace('turnbull', 'Turnbull')} curve, with no model"
+        if strategy == "select":
+            return "the estimate is that of the candidate with the largest weight"
+        if strategy == "average":
+            return "the candidates are fitted to all the data and averaged"
+        if isinstance(tail := self._tail(target), str):
+            raise InputError(f"the tail strategy does not apply: {tail}")
+        failures = self.sample.tally["exact"]
+        which = f"{TAIL_FAILURES} {'lowest' if tail.tail == LOWER_TAIL else 'highest'} values"
+        which = (
+            f"the {which}, with the rest censored,"
+            if failures > TAIL_FAILURES
+            else "all the values"
+        )
+        small = " of at most two parameters" * (
+            len(self._tail_candidates) < len(self.options.candidates)
+        )
+        return f"the candidates{small} are fitted to {which} and averaged"
+
+    def method(self, target: Target, strategy: str, auto: bool = False) -> Method:
+        """`auto` is whether the strategy was chosen by that rule."""
+        curves = Curves(self.curves, target, self.options.alpha, self.positive)
+        if strategy == "nonparametric":
+            return curves
+        if strategy == "tail":
+            simulation = self._tail(target)
+            assert isinstance(simulation, Simulation)
+            families = Families(simulation.ensemble, target, self.options, False, simulation)
+            return Tail(
+                families, self.curves.margin, curves if auto and self.curves.complete else None
+            )
+        if no_failures.has_known_shape(self.ensemble):
+            return KnownShape(self.ensemble, target, self.options)
+        if not self.ensemble.usable:
+            raise NoEstimateError(f"no estimate: {self.ensemble.why_empty()}")
+        if (
+            isinstance(target, Probability)
+            and self.ensemble.axis(target).positive
+            and target.x <= 0
+            and not self.discrete
+        ):
+            raise InputError(
+                f"{target} asks about {target.x:g}, but these families are for positive values"
+            )
+        return Families(self.ensemble, target, self.options, strategy == "select", self.simulation)
+
+    def bound(
+        self, target: Target, strategy: str, auto: bool, sign: int, progress: Progress
+    ) -> Bound:
+        shared = self.options.interval == "calibrated" and strategy == "select"
+        key = target, "average" if shared else strategy, auto and strategy == "tail", sign
+        if key not in self._bounds:
+            self._bounds[key] = self.method(target, strategy, auto).bound(sign, progress)
+        return self._bounds[key]
+
+    def point_estimates(self, target: Target) -> dict[str, float]:
+        """The estimate of each strategy that has one; NaN where the data do not reach the target."""
+        strategies = ["nonparametric"]
+        if self.ensemble.usable:
+            strategies += ["average", "select"]
+            strategies += [] if isinstance(self._tail(target), str) else ["tail"]
+        return {strategy: self.method(target, strategy).value() for strategy in strategies}

@@ -1,0 +1,183 @@
+"""How the units were observed, so that new samples can be drawn the same way."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from estimand.data.sample import Flags, Floats, Sample
+
+MOST_TIMES = 64
+"""Censoring and entry times are moved to the nearest of about this many, to bound a draw's cost."""
+
+MOST_DRAWN_LIMITS = 400
+"""With more failures than this, limits are shared out in their expected numbers, not drawn."""
+
+UNITS = np.dtype(
+    [
+        ("count", np.float64),
+        # Places in the grid. A limit that is not known is -1, and is drawn beyond the failure.
+        ("entry", np.int64),
+        ("left", np.int64),
+        ("right", np.int64),
+        ("before", np.int64),
+        ("after", np.int64),
+        ("pattern", np.int64),  # -1 to borrow that of a random failure
+    ],
+    align=True,
+)
+
+
+class Design(NamedTuple):
+    """A unit is seen if it exceeds its entry, and is then censored outside its two limits."""
+
+    grid: Floats
+    """Every entry and limit, between minus and plus infinity, which stand for none."""
+    units: np.ndarray
+    later: Floats
+    """The cumulative hazard of right censoring, along the grid."""
+    earlier: Floats
+    """Its mirror image for left censoring, along the reversed grid."""
+    schedule: Floats
+    """The inspections that all units share, if they do."""
+    patterns: Floats
+    """Otherwise, for each failure, the end and width of its interval on the scale of `geometric`."""
+    geometric: bool
+    horizon: float
+    """Where a unit that never fails is last seen."""
+
+
+def events_in(sample: Sample) -> int:
+    """The number of units that say where the distribution lies."""
+    tally = sample.tally
+    return tally["exact"] + tally["interval"] + min(tally["left"], tally["right"])
+
+
+def design_of(sample: Sample) -> Design:
+    schedule = _shared_schedule(sample)
+    counts, lower, upper = sample.counts, sample.lower, sample.upper
+    left = np.where(sample.left, upper, np.nan)
+    right = np.where(sample.right, lower, np.nan)
+    if schedule.size:
+        left[:] = schedule[0]
+    elif not (sample.exact | sample.interval).any():  # each unit was looked at once
+        left = right = np.fmax(left, right)
+    last = schedule[-1:] if schedule.size else np.empty(0)
+    times = np.concatenate((sample.entry, left, right, last))
+    grid = _grid(times, np.concatenate((counts, counts, counts, np.ones(last.size))))
+    middles = np.concatenate(([-1e300], (grid[1:-2] + grid[2:-1]) / 2, [1e300]))[-(grid.size - 1) :]
+
+    def nearest(values: Floats) -> NDArray[np.intp]:
+        return np.where(np.isnan(values), -1, np.searchsorted(middles, values))
+
+    units = np.empty(counts.size, UNITS)
+    units["count"], units["entry"] = counts, np.where(sample.late, nearest(sample.entry), 0)
+    units["left"], units["right"] = nearest(left), nearest(right)
+    units["after"] = np.maximum(np.searchsorted(grid, upper), units["entry"] + 1).clip(
+        max=grid.size - 1
+    )
+    units["before"] = np.where(
+        sample.exact, np.searchsorted(grid, lower), np.searchsorted(grid, lower, side="right")
+    ).clip(min=1) - 1  # fmt: skip
+    later = _censoring_hazard(units["right"], units["after"], units["entry"], counts, grid.size)
+    if schedule.size:
+        later[nearest(last)[0] :] += _CERTAIN
+    top = grid.size - 1
+    mirrored = np.where(units["left"] < 0, -1, top - units["left"])
+    earlier = _censoring_hazard(
+        mirrored, top - units["before"], np.full(counts.size, -1), counts, grid.size
+    )
+    if not later.any():
+        units["right"] = top
+    if not earlier.any():
+        units["left"] = 0
+    units["pattern"] = -1
+    patterns, geometric = np.empty((0, 2)), False
+    if sample.interval.any() and not schedule.size:
+        failed = sample.exact | sample.interval
+        geometric = bool((lower[failed] > 0).all())
+        ends = (
+            np.log([lower[failed], upper[failed]])
+            if geometric
+            else np.array([lower[failed], upper[failed]])
+        )
+        repeats = counts[failed].astype(int)
+        patterns = np.column_stack((ends[1], ends[1] - ends[0])).repeat(repeats, axis=0)
+        units["pattern"][failed] = repeats.cumsum() - repeats
+    horizon = float(np.where(sample.right, lower, upper).max())
+    units = _grouped(units, later, sample.tally["exact"] > MOST_DRAWN_LIMITS)
+    return Design(grid, units, later, earlier, schedule, patterns, geometric, horizon)
+
+
+def _shared_schedule(sample: Sample) -> Floats:
+    """The given inspections, or the rows' ends if no end falls inside another row's interval."""
+    if sample.inspections is not None:
+        return sample.inspections.copy()
+    if sample.exact.any() or not sample.interval.any():
+        return np.empty(0)
+    lower, upper = sample.lower[~sample.right], sample.upper[~sample.right]
+    ends = np.union1d(upper, lower[lower > sample.entry[~sample.right]])
+
+    def inside(times: Floats) -> Flags:
+        order = np.sort(lower), np.sort(upper)
+        return np.searchsorted(order[0], times) > np.searchsorted(order[1], times, side="right")
+
+    if inside(ends).any():
+        return np.empty(0)
+    stops = np.unique(sample.lower[sample.right])
+    if stops.size > MOST_TIMES:
+        stops = stops[-1:]
+    schedule = np.union1d(ends, stops[~inside(stops)])
+    return schedule[1:] if schedule[0] == 0 and not sample.left.any() else schedule
+
+
+def _grid(times: Floats, counts: Floats) -> Floats:
+    finite = np.isfinite(times)
+    distinct, which = np.unique(times[finite], return_inverse=True)
+    if distinct.size > MOST_TIMES:
+        # Closer together at both ends, where few units decide what is seen of a tail.
+        shares = np.sin(np.linspace(0, np.pi / 2, MOST_TIMES * 3 // 4)) ** 2
+        units = np.bincount(which, counts[finite]).cumsum()
+        by_units = np.searchsorted(units, shares * units[-1]).clip(max=distinct.size - 1)
+        by_rank = np.linspace(0, distinct.size - 1, MOST_TIMES // 4).astype(int)
+        distinct = distinct[np.union1d(by_units, by_rank)]
+    return np.concatenate(([-np.inf], distinct, [np.inf]))
+
+
+_CERTAIN = 50.0  # a hazard that no draw outlasts
+
+
+def _censoring_hazard(
+    limit: np.ndarray, failure: np.ndarray, entry: np.ndarray, counts: Floats, size: int
+) -> Floats:
+    """The reverse Kaplan-Meier curve, as a cumulative hazard. A failure hides a limit at or beyond it."""
+    known = limit >= 0
+    stopped = np.bincount(limit[known], counts[known], size)
+    gone = np.bincount(np.where(known, limit + 1, failure), counts, size + 1)[:size].cumsum()
+    at_risk = (
+        np.bincount(np.minimum(entry + 1, np.where(known, limit, failure)), counts, size).cumsum()
+        - gone
+    )
+    share = np.divide(stopped, at_risk, out=np.zeros(size), where=stopped > 0)
+    return np.where(share < 1, -np.log1p(-np.where(share < 1, share, 0)), _CERTAIN).cumsum()
+
+
+def _grouped(units: np.ndarray, later: Floats, many_failures: bool) -> np.ndarray:
+    """One record for all the units that are observed alike."""
+    if many_failures and later.any():  # only the tail strategy gets here: right censoring alone
+        n = units["count"].sum()
+        reached = np.round(n * -np.expm1(-later))
+        reached[-1] = n
+        units = np.repeat(units[:1], later.size)
+        units["count"], units["right"] = np.diff(reached, prepend=0), np.arange(later.size)
+        units = units[units["count"] > 0]
+    units["after"][units["right"] >= 0] = 0
+    units["before"][units["left"] >= 0] = 0
+    fields = [name for name in UNITS.names or () if name != "count"]
+    key = np.zeros(units.size, np.int64)
+    for name in fields:
+        key = key * (units[name].max() + 2) + units[name] + 1
+    _, first, which = np.unique(key, return_index=True, return_inverse=True)
+    grouped = units[first]
+    grouped["count"] = np.bincount(which, units["count"])
+    return grouped

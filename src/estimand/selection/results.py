@@ -1,0 +1,173 @@
+"""An estimate, and how it is put together from an analysis."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from estimand.errors import NoEstimateError
+from estimand.fitting.axis import value_of
+from estimand.fitting.fit import summarise
+from estimand.fitting.targets import Target
+from estimand.parallel import Progress, part_of, silent
+from estimand.selection import no_failures, notes
+from estimand.selection.analysis import Analysis
+from estimand.selection.ensemble import Member
+from estimand.selection.methods import Bound, range_end
+from estimand.strict import strict
+
+SIGNS = {"both": (-1, 1), "lower": (-1,), "upper": (1,)}
+
+
+@dataclass(frozen=True)
+class CandidateFit:
+    """One candidate's fit to all the data. The numbers are NaN if it is set aside."""
+
+    family: str
+    status: str
+    """One of "ok", "limit" (no maximum, so it stands at a wide bound) or "set aside"."""
+    loglik: float
+    weight: float
+    value: float
+    plausible: bool
+    params: dict[str, float]
+    reason: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return strict(vars(self))
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """An estimate with its interval.
+
+    `value` is NaN where only a bound exists. An open limit is the end of the target's range, such as
+    0 or infinity.
+    """
+
+    target: Target
+    value: float
+    lower: float
+    upper: float
+    level: float
+    side: str
+    strategy: str
+    interval: str
+    """How the limits were found: calibrated, envelope, nonparametric, bound, or as asked."""
+    lower_error: float
+    """The Monte Carlo standard error of the lower limit; zero if nothing was simulated for it."""
+    upper_error: float
+    beyond_data: bool
+    notes: tuple[str, ...]
+    """First the strategy and why, then where the target lies in the data, then any cautions."""
+    candidates: tuple[CandidateFit, ...]
+    strategies: dict[str, float]
+    """The estimate of each strategy that applies. `using` gives one's interval."""
+    criterion: str
+    draws: int
+    seed: int
+    asked: str = field(compare=False)
+    """The strategy that was asked for, which may be "auto"."""
+    analysis: Analysis = field(compare=False)
+
+    @property
+    def data(self) -> dict[str, int]:
+        """Units of each kind: exact, right, left and interval."""
+        return dict(self.analysis.sample.tally)
+
+    @property
+    def n(self) -> int:
+        """The number of units, censored or not, which AICc and BIC use."""
+        return self.analysis.sample.n
+
+    def using(self, strategy: str, progress: Progress = silent) -> "Estimate":
+        """The same estimate by another strategy, without fitting again."""
+        return estimate_from(self.analysis, self.target, strategy, progress)
+
+    def limit(self, sign: int, progress: Progress = silent) -> float:
+        """The lower (-1) or upper (1) limit at this error rate, even if one side was not asked for."""
+        if sign in SIGNS[self.side]:
+            return self.lower if sign < 0 else self.upper
+        return self.analysis.bound(
+            self.target, self.strategy, self.asked == "auto", sign, progress
+        ).value
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for strict JSON: None stands for an open, infinite or missing number."""
+        names = (
+            *("strategy", "value", "lower", "upper", "level", "side", "interval", "draws", "seed"),
+            *("lower_error", "upper_error", "beyond_data", "notes", "data", "criterion", "n"),
+            "strategies",
+        )
+        fields = {"target": str(self.target)} | {name: getattr(self, name) for name in names}
+        return strict(fields) | {"candidates": [fit.to_dict() for fit in self.candidates]}
+
+    def __repr__(self) -> str:
+        from estimand.report.sentences import headline
+
+        return headline(self)
+
+
+def estimate_from(analysis: Analysis, target: Target, asked: str, progress: Progress) -> Estimate:
+    options = analysis.options
+    strategy, why = analysis.choose(target, asked)
+    method, signs = analysis.method(target, strategy, asked == "auto"), SIGNS[options.side]
+    value = method.value()
+    bounds = {
+        sign: analysis.bound(
+            target, strategy, asked == "auto", sign, part_of(progress, i, len(signs))
+        )
+        for i, sign in enumerate(signs)
+    }
+    ends = {sign: Bound(range_end(target, sign, analysis.positive)) for sign in (-1, 1)}
+    lower, upper = (bounds.get(sign, ends[sign]) for sign in (-1, 1))
+    if math.isnan(value) and (lower.value, upper.value) == (ends[-1].value, ends[1].value):
+        raise NoEstimateError(_why_nothing(analysis, target))
+    beyond, reach = notes.reach(analysis.sample, target, value)
+    cautions = notes.cautions(analysis, target, method, value, bounds)
+    return Estimate(
+        target=target,
+        value=value,
+        # The selected or tail estimate can lie outside limits that rest on all the evidence.
+        lower=value if value < lower.value else lower.value,
+        upper=value if value > upper.value else upper.value,
+        level=options.level,
+        side=options.side,
+        strategy=strategy,
+        interval=method.interval,
+        lower_error=lower.error,
+        upper_error=upper.error,
+        beyond_data=beyond,
+        notes=(why, reach, *cautions),
+        candidates=tuple(_candidate_fit(analysis, m, target) for m in analysis.ensemble.members),
+        strategies=analysis.point_estimates(target),
+        criterion=options.criterion,
+        draws=options.draws,
+        seed=options.seed,
+        asked=asked,
+        analysis=analysis,
+    )
+
+
+def _why_nothing(analysis: Analysis, target: Target) -> str:
+    if no_failures.bounded_side(analysis.ensemble):
+        return (
+            f"no estimate of {target}: {analysis.ensemble.why_empty()}, and the data set no bound on "
+            "it at this level; a known shape, as in weibull(shape=2), gives one"
+        )
+    return f"no nonparametric estimate of {target}: {analysis.curves.obstacle(target, analysis.options.alpha)}"
+
+
+def _candidate_fit(analysis: Analysis, member: Member, target: Target) -> CandidateFit:
+    name, fitted = member.candidate.model.name, member.fitted
+    if not member.usable:
+        return CandidateFit(name, member.status, math.nan, 0.0, math.nan, False, {}, member.reason)
+    return CandidateFit(
+        name,
+        member.status,
+        fitted.loglik,
+        member.weight,
+        value_of(fitted, target),
+        member.plausible,
+        summarise(fitted, analysis.sample).params,
+        member.reason,
+    )
