@@ -125,6 +125,11 @@ class Fit:
         names = ("family", "params", "se", "fixed", "loglik", "k", "n", "aic", "aicc", "bic")
         return {name: getattr(self, name) for name in names} | {"cov": self.cov.tolist()}
 
+    def _repr_html_(self) -> str:
+        from estimand.report.notebook import as_html
+
+        return as_html(self)
+
 
 def _plain(values: Floats) -> Any:
     return float(values) if values.ndim == 0 else values

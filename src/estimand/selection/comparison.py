@@ -50,6 +50,11 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"fits": [fit.to_dict() for fit in self.fits]}
 
+    def _repr_html_(self) -> str:
+        from estimand.report.notebook import as_html
+
+        return as_html(self)
+
     def __repr__(self) -> str:
         from estimand.report.fit_view import comparison
         from estimand.report.terminal import as_text

@@ -31,6 +31,11 @@ class Contrast:
         names = ("kind", "value", "lower", "upper", "level", "side", "notes")
         return strict({"target": str(self.target)} | {name: getattr(self, name) for name in names})
 
+    def _repr_html_(self) -> str:
+        from estimand.report.notebook import as_html
+
+        return as_html(self)
+
     def __repr__(self) -> str:
         from estimand.report.sentences import contrast_headline
 

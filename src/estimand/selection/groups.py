@@ -78,6 +78,29 @@ class GroupEstimates:
             ]
         return whole
 
+    def plot(self, kind: str = "probability", ax: Any = None, **options: Any) -> Any:
+        """As `Estimate.plot`, with one panel a group. `ax` is then one axes a panel."""
+        from estimand.report.plots import draw_groups
+
+        return draw_groups(self, kind, ax, **options)
+
+    def to_html(self) -> str:
+        """The report: one page that needs no other file."""
+        from estimand.report.page import page
+
+        return page(self)
+
+    def to_csv(self) -> str:
+        """One row for each estimate and contrast, for a spreadsheet."""
+        from estimand.report.spreadsheet import as_csv
+
+        return as_csv(self)
+
+    def _repr_html_(self) -> str:
+        from estimand.report.notebook import as_html
+
+        return as_html(self)
+
     def __repr__(self) -> str:
         from estimand.report.terminal import as_text, group_estimates
 

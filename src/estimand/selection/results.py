@@ -101,6 +101,20 @@ class Estimate:
         fields = {"target": str(self.target)} | {name: getattr(self, name) for name in names}
         return strict(fields) | {"candidates": [fit.to_dict() for fit in self.candidates]}
 
+    def plot(self, kind: str = "probability", ax: Any = None, **options: Any) -> Any:
+        """Draw on `ax`, or on a new figure, and return the axes.
+
+        `kind` is "probability", "distribution", "survival", "hazard" or "forest".
+        """
+        from estimand.report.plots import draw
+
+        return draw(self, kind, ax, **options)
+
+    def _repr_html_(self) -> str:
+        from estimand.report.notebook import as_html
+
+        return as_html(self)
+
     def __repr__(self) -> str:
         from estimand.report.sentences import headline
 
