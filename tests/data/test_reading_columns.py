@@ -26,6 +26,7 @@ def flagged(header, first, second, value="hours"):
         ("isCensored", "0.0", "1.0", {}),
         ("CNSR", 0, 2, {}),
         ("kind", "f", "s", {}),
+        ("code", "F", "C", {}),
         ("Censor", "F", "C", {}),
         ("status", "Dead", "Alive", {}),
         ("status", 1, 0, {"event": "status"}),

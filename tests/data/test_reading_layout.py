@@ -71,6 +71,15 @@ def test_total_is_data_where_it_recurs(rows):
     assert len(rows("fraction,conc\nTotal,4\nDissolved,2\nTotal,5\n")) == 3
 
 
+def test_max_is_a_summary_only_among_others(rows):
+    assert len(rows("name,hours\nAda,4\nMax,6\n")) == 2
+    assert len(rows("name,hours\nAda,4\nBo,6\nMin,4\nMax,6\n")) == 2
+
+
+def test_a_gap_in_one_column_may_be_a_missing_value(read):
+    assert "may be missing values: 1" in read('hours\n5\n""\n6\n').notes[0]
+
+
 def test_rows_keep_the_numbers_that_the_user_sees(read, refusal):
     assert read("Title\n\nhours\n5\n\n7\n").groups[0].sample.row_numbers.tolist() == [4, 6]
     assert refusal("Title\n\nlower,upper\n1,2\n5,3\n").startswith("row 5: lower bound 5 exceeds")

@@ -56,6 +56,7 @@ _STATE_WORDS = {
     for word in words
 }
 _LIFE_STATES = {State.FAILED, State.RUNNING}
+_WHOLE_NUMBER = re.compile(r"(\d+)[.,]0+")
 _MOST_LEVELS = 1000
 
 
@@ -85,7 +86,8 @@ class FlagReading:
 
 
 def _word(text: str) -> str:
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", folded(text))
+    word = folded(text)
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(word)) else word
 
 
 def _words(column: Column) -> Counter[str]:
@@ -136,8 +138,10 @@ def named_flag(column: Column, sense: str, true_text: str | None) -> Flag:
 
 def evident_flag(column: Column) -> Flag | None:
     """The column as a flag, if its words or its header leave no doubt about what it means."""
+    if not is_expected(column) and all(map(is_number, column.glimpse)):
+        return None
     words, sense = _words(column), header_sense(column)
-    if _is_worded(words, column):
+    if _is_worded(words, column) and column.key not in vocabulary.UNITS:
         share = _share(words, _STATE_WORDS)
         if (is_expected(column) and share >= 0.5) or (_is_plainly_states(words) and share >= 0.8):
             return Flag(column)
@@ -155,16 +159,16 @@ def _is_plainly_states(words: Counter[str]) -> bool:
     """Under any header. Letters may be grades or sexes, and "death" alone a test's endpoint."""
     known = [word for word in words if word in _STATE_WORDS]
     is_spelt_out = any(len(word) > 3 for word in known) and len(known) > 1
-    return is_spelt_out or {"f", "s"} <= set(known) or any(word[0] in "<>" for word in known)
+    is_lettered = {"f", "s"} <= set(known) or {"f", "c"} == set(words)
+    return is_spelt_out or is_lettered or any(word[0] in "<>" for word in known)
 
 
 def is_unclear_flag(column: Column) -> bool:
-    words = _words(column)
-    if not is_expected(column) or not words:
+    if not is_expected(column) or not (words := _words(column)):
         return False
-    is_two_words = len(words) == 2 and not any(map(is_number, words))
+    is_few_words = 2 <= len(words) <= 4 and not any(map(is_number, words))
     is_status = header_sense(column) or column.key.endswith(("status", "outcome", "censor"))
-    return _share(words, _YES_OR_NO) >= 0.5 or _is_coded(words) or bool(is_two_words and is_status)
+    return _share(words, _YES_OR_NO) >= 0.5 or _is_coded(words) or bool(is_few_words and is_status)
 
 
 def may_be_flag(column: Column) -> bool:

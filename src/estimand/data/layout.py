@@ -18,9 +18,10 @@ HEAD_ROWS = 100
 FOOT_ROWS = 20
 _BLANKS = " \t\r\n\xa0\u3000\0\x1a"
 _SUMMARIES = terms(
-    "total, totals, grand total, sum, mean, average, median, min, max, sd, stdev, geomean,"
+    "total, totals, grand total, sum, mean, average, median, minimum, maximum, stdev, geomean,"
     "geometric mean, summe, gesamt, mittelwert, moyenne"
 )
+_SUMMARIES_OR_NAMES = terms("min, max, sd")  # summaries only among others
 _REMARK = re.compile(r"#\s|#$|//|```|\*+\s|(notes?|source)\s*:|end of |\(?\d+ rows", re.IGNORECASE)
 _UNIT = re.compile(r"\(.*\)|\[.*\]|-|h|hrs?|hours|days|months|years|cycles|km|\w?g/\w{1,2}")
 
@@ -76,7 +77,10 @@ def find_table(grid: Grid) -> Table:
         )
         rows = rows[:-footer]
     if empty := int(rows[-1] - rows[0]) + 1 - rows.size:
-        echo.append(f"Empty rows skipped among the data: {empty:,}.")
+        if len(names) > 1:
+            echo.append(f"Empty rows skipped among the data: {empty:,}.")
+        else:
+            notes.append(f"Empty rows skipped, which may be missing values: {empty:,}.")
     check_size(rows.size, 1)
     body = grid.cells[rows] if empty else grid.cells[rows[0] : rows[-1] + 1]
     columns = [Column(name or str(i + 1), body[:, i], bool(name)) for i, name in enumerate(names)]
@@ -150,17 +154,20 @@ def _with_unit(name: str, unit: str) -> str:
 
 def _footer_size(grid: Grid, rows: Indices) -> int:
     """How many of the last rows are totals or remarks."""
-    size = 0
+    size = summaries = 0
     for place in range(rows.size - 1, max(rows.size - 1 - FOOT_ROWS, 0), -1):
         texts = grid.texts(rows[place])
         column = next((i for i, text in enumerate(texts) if text), 0)
         lead = texts[column]
         # "Total" is data where other rows have it too, as beside "Dissolved"
         is_summary = (
-            name_key(lead) in _SUMMARIES
+            name_key(lead) in _SUMMARIES | _SUMMARIES_OR_NAMES
             and np.count_nonzero(grid.cells[rows, column] == grid.cells[rows[place], column]) == 1
         )
         has_number = any(map(is_number, texts))
+        summaries += is_summary
+        if is_summary and summaries == 1 and name_key(lead) in _SUMMARIES_OR_NAMES:
+            continue
         if is_summary or (_REMARK.match(lead) and not has_number):
             size = rows.size - place
         elif has_number or sum(map(bool, texts)) > 1 or not (":" in lead or lead.count(" ") > 2):

@@ -73,14 +73,17 @@ def _marks_that_read(text: str) -> list[str]:
 
 
 def is_number(text: str) -> bool:
+    if text.replace(".", "", 1).isdecimal():  # nearly all are, and wide tables have many
+        return True
     return any(map(str.isdecimal, text)) and bool(_marks_that_read(text))
 
 
 def is_word(text: str) -> bool:
     """Whether a cell holds neither a number nor something that stands in for one."""
+    if is_number(text):
+        return False
     word = folded(text)
-    stands_in = word in MISSING_WORDS or word in NONDETECT_WORDS or _INFINITY.fullmatch(word)
-    return not stands_in and not is_number(text)
+    return not (word in MISSING_WORDS or word in NONDETECT_WORDS or _INFINITY.fullmatch(word))
 
 
 def holds_numbers(texts: Sequence[str]) -> bool:

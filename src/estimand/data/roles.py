@@ -132,7 +132,7 @@ def _find_value_or_bounds(roles: Roles, filters: Collection[Column]) -> None:
     else:
         raise InputError(
             f"found no column of values among {listed([c.name for c in roles.table.columns])}; "
-            "name it with --value"
+            "name it with --value, and check that commas, semicolons or tabs separate the columns"
         )
 
 

@@ -40,7 +40,7 @@ BOUND_PAIRS = (
     ("start", "end"),
     ("start time", "end time"),
 )
-COUNTS = terms("count, counts, frequency, freq, quantity, qty, number in state")
+COUNTS = terms("count, counts, frequency, freq, quantity, qty, number in state, number of units")
 PERHAPS_COUNTS = COUNTS | terms(
     "n, number, num, units, weight, weights, nombre, anzahl, cantidad, failures, suspensions"
 )
