@@ -1,0 +1,26 @@
+"""Limits of a quantile of complete data, between two order statistics (Nyblom 1992)."""
+
+from bisect import bisect_right
+
+from scipy import special
+
+
+def limiting_rank(n: int, p: float, alpha: float, upper: bool) -> tuple[int, int, float]:
+    """The rank of the exact limit, its inward neighbour, and the weight that the neighbour gets.
+
+    Ranks count from 1. A rank of 0 or n + 1 is an open limit.
+    """
+    inward, outward = (p, 1 - p) if upper else (1 - p, p)
+
+    def miss(depth: int) -> float:
+        """The chance that fewer than `depth` of the n values lie beyond the quantile."""
+        if upper:
+            return float(special.betainc(n - depth + 1, depth, p))
+        return float(special.betaincc(depth, n - depth + 1, p))
+
+    depth = bisect_right(range(1, n + 1), alpha, key=miss)
+    weight = 0.0
+    if 0 < depth < n:
+        spare = (n - depth) * outward * (alpha - miss(depth))
+        weight = spare / (spare + depth * inward * (miss(depth + 1) - alpha))
+    return (n + 1 - depth, n - depth, weight) if upper else (depth, depth + 1, weight)
