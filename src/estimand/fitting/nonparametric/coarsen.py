@@ -5,56 +5,71 @@ from dataclasses import replace
 import numpy as np
 
 from estimand.data.sample import Floats
-from estimand.fitting.nonparametric.slots import Indices, Slots
+from estimand.fitting.nonparametric.slots import Slots
 
 MOST_POINTS = 4000
-MOST_ROWS = 12_000
+MOST_ROWS = 10_000  # distinct ones
+GRID_SIZES = (1200, 600, 400, 280, 200, 140)
+TRIAL_ROWS = 100_000
 CELL = 4  # slots from one edge of the grid to the next: gap, centre, gap, edge
 
 
 def too_large(slots: Slots) -> bool:
     if slots.points.size > MOST_POINTS:
         return True
-    if slots.first.size <= MOST_ROWS:
-        return False
     pairs = np.sort(slots.first * (slots.top + 1) + slots.last)
     return bool(np.count_nonzero(np.diff(pairs)) > MOST_ROWS)
 
 
 def coarsen(slots: Slots) -> Slots:
-    """Move bounds and entries to the nearest edge of a grid, and exact values to a cell's centre.
+    """The sample on the finest grid that leaves few enough distinct rows."""
+    failed = slots.last < slots.top
+    bounds_a_failure = np.zeros(slots.top + 2, dtype=bool)
+    bounds_a_failure[slots.last[failed]] = bounds_a_failure[slots.first[failed] - 1] = True
+    failure_bounds = slots.points[bounds_a_failure[1 : slots.top : 2]]
+    some_rows = slice(None, None, 1 + slots.first.size // TRIAL_ROWS)
+    for size in GRID_SIZES:
+        # A few edges follow all the values, in case failures are rare or end early.
+        edges = np.union1d(_spaced(failure_bounds, size), _spaced(slots.points, size // 8))
+        if not too_large(_snap(slots, edges, some_rows)):
+            break
+    return _snap(slots, edges, slice(None))
+
+
+def _snap(slots: Slots, edges: Floats, rows: slice) -> Slots:
+    """Move bounds and entries to the nearest edge, and exact values to their cell's centre.
 
     Rounding every bound outward would bias the curve, since it shortens the watch on survivors
     only. The nearest edge errs equally both ways, as the actuarial life table does.
     """
-    failure_ends = (
-        slots.failures[1::2] + slots.tally(np.where(slots.last < slots.top, slots.first, 0))[2::2]
-    )
-    chosen = [_spaced(failure_ends, 128), _spaced(np.ones(slots.points.size), 48)]
-    edges = slots.points[np.unique(np.concatenate(chosen))]
     points = np.empty(2 * edges.size - 1)
     points[::2], points[1::2] = edges, (edges[1:] + edges[:-1]) / 2
-    top = 2 * points.size
+    # For each old slot, the new slot of the edge nearest to its start; the next one's is its end.
+    passed = slots.starts.searchsorted(points[1::2], side="right")
+    sizes = np.diff(np.concatenate([[0, 1], passed, [slots.top + 1, slots.top + 2]]))
+    moves = np.concatenate([[-1], CELL * np.arange(edges.size) + 1, [2 * points.size]])
+    nearest = np.repeat(moves, sizes)
 
-    nearest = CELL * points[1::2].searchsorted(slots.points) + 1
-    above = edges.searchsorted(slots.points)
-    centre = CELL * above + np.where(edges[above] == slots.points, 1, -1)
-    begins = np.concatenate([[0], np.repeat(nearest + 1, 2)])
-    first = begins[slots.first]
-    last = np.append(np.repeat(nearest, 2), top)[slots.last]
+    first, last = nearest[slots.first[rows]] + 1, nearest[slots.last[rows] + 1]
     collapsed = first > last
-    first[collapsed] = last[collapsed] = centre[slots.last[collapsed] // 2]
+    values = slots.ends[slots.last[rows][collapsed]]
+    above = edges.searchsorted(values)
+    first[collapsed] = last[collapsed] = CELL * above + np.where(edges[above] == values, 1, -1)
     # A unit that fails in the cell where it entered is watched from the start of that cell.
-    entry = np.minimum(begins[slots.entry], np.maximum(first - (first - 2) % CELL, 0))
-    entry = np.maximum(entry, begins[slots.origin])
+    entry = np.minimum(nearest[slots.entry[rows]] + 1, first - (first - 2) % CELL)
+    entry = np.maximum(entry, nearest[slots.origin] + 1)
     return replace(
-        slots, points=points, first=first, last=last, entry=entry, origin=int(entry.min())
+        slots,
+        points=points,
+        first=first,
+        last=last,
+        entry=entry,
+        counts=slots.counts[rows],
+        origin=int(entry.min()),
     )
 
 
-def _spaced(weights: Floats, count: int) -> Indices:
-    """Indices that cut the weight into shares, smaller ones in the tails. Both ends are kept."""
-    total = weights.cumsum()
+def _spaced(values: Floats, count: int) -> Floats:
+    """Some of the ascending values, with both extremes, and closer together in the tails."""
     ramp = np.linspace(0, 1, count)
-    shares = ramp**3 * (10 - 15 * ramp + 6 * ramp**2)
-    return np.minimum(total.searchsorted(shares * total[-1]), weights.size - 1)
+    return values[np.rint(ramp**2 * (3 - 2 * ramp) * (values.size - 1)).astype(np.intp)]

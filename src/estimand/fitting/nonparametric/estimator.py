@@ -79,12 +79,11 @@ class Nonparametric:
         """Half a step where the step exceeds a third of the standard deviation, else zero."""
         return self.rounding.margin
 
-    @property
+    @cached_property
     def nonnegative(self) -> bool:
         """Whether no recorded number is negative, in which case no unit is taken to be."""
-        return bool(
-            self._slots.points[0] >= 0 and self.curve.end[0] > 0 or self.curve.start[0] >= 0
-        )
+        below_zero = self.sample.left & (self.sample.upper == 0)
+        return bool(self._slots.points[0] >= 0) and (self.discrete or not below_zero.any())
 
     def extreme_failures(self, count: int, upper: bool) -> Floats:
         """The `count` smallest, or largest, exact values after spreading ties, ascending."""
@@ -190,7 +189,7 @@ class Nonparametric:
         if upper:
             return max(recorded, spread + self.margin)
         widened = spread - self.margin
-        return min(recorded, max(widened, 0.0) if spread >= 0 and self.nonnegative else widened)
+        return min(recorded, max(widened, 0.0) if widened < 0 and self.nonnegative else widened)
 
     def _interpolate(self, p: float, alpha: float, upper: bool) -> tuple[float, float]:
         n = self.sample.n
@@ -226,24 +225,24 @@ class Nonparametric:
         restricted, failures = isinstance(target, RestrictedMean), slots.failures.sum()
         # Below the second size even the median has no limits, so the extremes show nothing.
         extrapolate = failures >= means.ENOUGH_FOR_A_MEAN if restricted else 0.5**failures <= alpha
-        low, high = means.support(self.curve, target, self.nonnegative, extrapolate)
+        floor = 0.0 if self.nonnegative else -math.inf
         if slots.conditional:
-            low = min(max(low, slots.starts[slots.origin]), high)
+            floor = float(slots.starts[slots.origin])
+        ends = means.support(self.curve, target, floor, extrapolate)
         value = partial(means.worth, target)
         if isinstance(engine, Turnbull):
             limit = means.integrated_limit(
                 lambda x: self._cdf_limit(x, alpha, not upper),
-                means.grid(self.curve, low, high),
+                means.grid(self.curve, *ends),
                 value,
                 upper,
             )
         else:
-            limit = means.table_limit(engine, value, (low, high), alpha, upper)
+            limit = means.table_limit(engine, value, ends, alpha, upper)
         # Rounding errors cancel in a mean until the values crowd into two or three cells.
         if self.margin and self.step > self.rounding.deviation:
             limit += self.margin if upper else -self.margin
-        ceiling = target.ceiling if isinstance(target, RestrictedMean) else math.inf
-        return min(max(limit, 0.0 if self.nonnegative else -math.inf), ceiling)
+        return float(np.clip(limit, *value(np.array([floor, math.inf]))))
 
 
 def _as_mean(target: Target) -> Mean | RestrictedMean:

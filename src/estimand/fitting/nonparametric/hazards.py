@@ -133,11 +133,11 @@ def _newton(spans: Spans, curvature: Floats, gradient: Floats, hazards: Floats) 
         return step
     # Otherwise empty them in the order in which they reach zero, which is always one.
     free, step, position = np.ones(spans.cells, dtype=bool), full, hazards
-    while (overshot := np.flatnonzero(hazards + step < 0)).size:
+    while (falling := np.flatnonzero(hazards + step < 0)).size:
         move = hazards + step - position
-        room = position[overshot] / -move[overshot]
+        room = position[falling] / -move[falling]
         position = np.maximum(position + room.min() * move, 0)
-        free[overshot[room == room.min()]] = False
+        free[falling[room == room.min()]] = False
         step = step_on(free)
     return step
 

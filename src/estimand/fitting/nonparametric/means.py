@@ -40,10 +40,10 @@ def mean_value(curve: Curve, target: Mean | RestrictedMean) -> float | None:
 
 
 def support(
-    curve: Curve, target: Mean | RestrictedMean, nonnegative: bool, extrapolate: bool
+    curve: Curve, target: Mean | RestrictedMean, floor: float, extrapolate: bool
 ) -> tuple[float, float]:
     """How low and how high a unit that the sample missed is taken to lie."""
-    low = 0.0 if nonnegative else -math.inf
+    low = floor
     high = target.horizon if isinstance(target, RestrictedMean) else math.inf
     least, most = float(curve.start[0]), float(curve.end[-1])
     if extrapolate and curve.cdf.size > 1:
@@ -62,7 +62,7 @@ def table_limit(
 ) -> float:
     """A limit of the mean of `value`, by the beta product with one more unit at an end.
 
-    For complete data the weights are Dirichlet, and this is Gaffke's (2005) bound.
+    For complete data the weights are Dirichlet, and this approximates Gaffke's bound.
     """
     low, high = ends
     if isinstance(table, ReverseLifeTable):
@@ -86,7 +86,7 @@ def table_limit(
     if span == 0:
         return float(levels[0])
     mean, variance, third = _area_cumulants(np.diff(levels) / span, a, b)
-    return float(levels[0] + span * _pearson_quantile(mean, variance, third, alpha, upper))
+    return float(levels[0] + span * _skewed_quantile(mean, variance, third, alpha, upper))
 
 
 def grid(curve: Curve, low: float, high: float) -> Floats:
@@ -119,15 +119,17 @@ def _add_failure(
     """Turn the added survivor into a failure, at the time when that costs the most area."""
     slots, a = table.slots, a - 1
     survival = np.exp(-np.cumsum(np.append(0.0, np.log1p(b / a))))
-    area_after = np.cumsum((survival * np.diff(levels))[::-1])[::-1]
-    watched = slice(slots.origin, slots.blind)
-    when = value(np.clip(slots.starts[watched], *ends))
-    cost = np.interp(when, levels, np.append(area_after, 0.0)) / (slots.survivors[watched] + 1)
-    slot = slots.origin + int(cost.argmax())
+    area_after = _tail_sums(survival * np.diff(levels))
+    # The cost can rise only where the risk set shrinks.
+    watched = slots.survivors[slots.origin : slots.blind]
+    choices = slots.origin + np.flatnonzero(np.diff(watched, prepend=np.inf) < 0)
+    when = value(np.clip(slots.starts[choices], *ends))
+    cost = np.interp(when, levels, np.append(area_after, 0.0)) / (slots.survivors[choices] + 1)
+    slot = choices[cost.argmax()]
     earlier = int(table.first[: a.size].searchsorted(slot, side="right"))
     a[:earlier] += 1  # it outlasts the failures before it
     return (
-        np.insert(levels, earlier + 1, when[slot - slots.origin]),
+        np.insert(levels, earlier + 1, when[cost.argmax()]),
         np.insert(a, earlier, slots.survivors[slot]),
         np.insert(b, earlier, 1),
     )
@@ -135,35 +137,45 @@ def _add_failure(
 
 def _area_cumulants(widths: Floats, a: Floats, b: Floats) -> tuple[float, float, float]:
     """Three cumulants of w0 + B1 (w1 + B2 (w2 + ...)), for independent Bk ~ Beta(a[k], b[k])."""
-    total = a + b
-    survival = np.cumprod(a / total)
-    kept = survival > 1e-50  # a long run of tiny risk sets would underflow
-    a, b, total, survival = a[kept], b[kept], total[kept], survival[kept]
+    area = np.cumprod(a / (a + b))
+    kept = np.count_nonzero(area > 1e-50)  # a long run of tiny risk sets would underflow
+    a, b, area = a[:kept], b[:kept], _tail_sums(area[:kept] * widths[1 : kept + 1])
     # Each factor over its mean has this variance and third cumulant.
-    spread = b / (a * (total + 1))
-    skew = 2 * spread * (b - a) / (a * (total + 2))
-    square, cube = 1 + spread, 1 + 3 * spread + skew
-    squares, cubes = np.cumprod(square), np.cumprod(cube)
+    spread = b / (a * (a + b + 1))
+    skew = 2 * spread * (b - a) / (a * (a + b + 2))
 
-    area = np.cumsum((survival * widths[1:][kept])[::-1])[::-1]
-    variances = squares / square * spread * area**2
-    later = (np.cumsum(variances[::-1])[::-1] - variances) / squares
-    thirds = cubes / cube * area * (skew * area**2 + 3 * (2 * spread + skew) * later)
-    return widths[0] + area[:1].sum(), variances.sum(), thirds.sum()
+    variances = _product_before(1 + spread) * spread * area**2
+    later = (_tail_sums(variances) - variances) / np.cumprod(1 + spread)
+    thirds = area * (skew * area**2 + 3 * (2 * spread + skew) * later)
+    third = (_product_before(1 + 3 * spread + skew) * thirds).sum()
+    return widths[0] + area[:1].sum(), variances.sum(), third
 
 
-def _pearson_quantile(
+def _tail_sums(terms: Floats) -> Floats:
+    return terms[::-1].cumsum()[::-1]
+
+
+def _product_before(factors: Floats) -> Floats:
+    return factors.cumprod() / factors
+
+
+def _skewed_quantile(
     mean: float, variance: float, third: float, alpha: float, upper: bool
 ) -> float:
-    """The point that leaves `alpha` in one tail of the shifted gamma with these cumulants."""
+    """The point that leaves `alpha` in one tail of a distribution with these cumulants.
+
+    The long tail is a shifted gamma's. That has too abrupt a short tail where one outlier causes
+    the skewness (limits missed 4%), so the short tail is a shifted lognormal's.
+    """
     if variance < 1e-200:
         return mean
     sign, deviation = 1 if upper else -1, math.sqrt(variance)
     skewness = sign * third / deviation**3
-    if abs(skewness) < 1e-4:
-        z = -special.ndtri(alpha)
-    else:
-        shape = 4 / skewness**2
-        inverse = special.gammainccinv if skewness > 0 else special.gammaincinv
-        z = (inverse(shape, alpha) - shape) * skewness / 2
+    z = -special.ndtri(alpha)
+    if skewness > 1e-4:
+        z = (special.gammainccinv(4 / skewness**2, alpha) - 4 / skewness**2) * skewness / 2
+    elif skewness < -1e-4:
+        variation = 2 * math.sinh(math.asinh(-skewness / 2) / 3)
+        sigma = math.sqrt(math.log1p(variation**2))
+        z = -math.expm1(-sigma * z - sigma**2 / 2) / variation
     return float(mean + sign * z * deviation)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from estimand.fitting.nonparametric.means import ENOUGH_FOR_A_MEAN
 from estimand.fitting.nonparametric.turnbull import Turnbull
 from estimand.fitting.targets import Probability, QuantileLike, RestrictedMean, Target
@@ -35,11 +37,8 @@ def obstacle(fit: "Nonparametric", target: Target, alpha: float) -> str | None:
     if not isinstance(target, RestrictedMean):
         return _too_few_for_a_mean(fit)
     thin = _too_few_around(fit, target.horizon, spread=False)
-    # A horizon near or past the last failure leaves a plain mean.
-    if thin and fit.curve.end[-1] < math.inf and slots.failures.sum() >= ENOUGH_FOR_A_MEAN:
-        return (
-            _too_few_for_a_mean(fit) if target.horizon > fit.curve.end[ENOUGH:][:1].sum() else thin
-        )
+    if thin and fit.curve.end[-1] < math.inf and fit.curve.at(target.horizon)[0] > 0.5:
+        return _too_few_for_a_mean(fit)  # the horizon cuts off next to nothing
     return thin
 
 
@@ -92,18 +91,23 @@ def _mass_in_doubt(fit: "Nonparametric", target: Target) -> int:
 
 
 def _why_no_value(fit: "Nonparametric", target: Target) -> str:
-    if isinstance(target, Probability) and fit.engine.slots.conditional:
-        if target.x < _first_entry(fit):
-            return f"no unit was watched before {_first_entry(fit):g}"
+    if (
+        fit.engine.slots.conditional
+        and isinstance(target, Probability)
+        and target.x < _first_entry(fit)
+    ):
+        return f"no unit was watched before {_first_entry(fit):g}"
     index = _mass_in_doubt(fit, target)
     start, end = fit.curve.start[index], fit.curve.end[index]
-    share = f"{100 * (fit.curve.cdf[index] - fit.curve.before(index)):.3g}%"
     if end == math.inf:
         if fit.sample.entry.max() >= start:
             return f"no unit was at risk just after {start:g}"
-        return f"the data end at {start:g}, with {share} still surviving"
+        failed = fit.curve.before(index)
+        return (
+            f"the data end at {start:g}, when {_percent(failed) if failed else 'none'} had failed"
+        )
     if start == -math.inf:
-        return f"the lowest {share} are known only to lie below {end:g}"
+        return f"the lowest {_percent(fit.curve.cdf[index])} are known only to lie below {end:g}"
     return f"the data do not say where between {start:g} and {end:g} the curve rises"
 
 
@@ -127,8 +131,9 @@ def _last_slot_used(fit: "Nonparametric", target: Target, value: float | None) -
         return slots.locate(target.x)
     if isinstance(target, RestrictedMean):
         return slots.locate(target.horizon)
-    known = isinstance(target, QuantileLike) and value is not None
-    return slots.locate(value) if known and value is not None else slots.top
+    if isinstance(target, QuantileLike) and value is not None:
+        return slots.locate(value)
+    return slots.top
 
 
 def _tiny_risk_set(fit: "Nonparametric", until: int) -> str | None:
@@ -149,13 +154,15 @@ def _too_few_for_a_mean(fit: "Nonparametric") -> str | None:
     if thin := _tiny_risk_set(fit, slots.top):
         return thin
     # Censoring heaps weight on the last failures, which then stand for the whole tail.
-    ties = fit.rounding.counts[
-        fit.rounding.values.searchsorted(fit.curve.end).clip(max=fit.rounding.counts.size - 1)
-    ]
-    heaviest = (fit.curve.mass / ties).max()
+    tied = slots.failures[2 * slots.points.searchsorted(fit.curve.end) + 1]
+    heaviest = (fit.curve.mass / np.maximum(tied, 1)).max()
     if heaviest > (1 + 1e-9) / ENOUGH_FOR_A_MEAN:
-        return f"{needed} values of equal weight, and one failure carries {100 * heaviest:.2g}%"
+        return f"{needed} values of equal weight, and one failure carries {_percent(heaviest)}"
     return "all the values are equal" if fit.curve.cdf.size == 1 else None
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
 
 
 def _only(count: int, noun: str, singular: str, plural: str) -> str:

@@ -95,13 +95,17 @@ class Slots:
         failures[-1] = 0
         return failures
 
-    @cached_property
+    @property
     def starts(self) -> Floats:
-        return np.concatenate([[-np.inf], np.repeat(self.points, 2)])
+        return self._bounds[:-1]
+
+    @property
+    def ends(self) -> Floats:
+        return self._bounds[1:]
 
     @cached_property
-    def ends(self) -> Floats:
-        return np.append(self.starts[1:], np.inf)
+    def _bounds(self) -> Floats:
+        return np.concatenate([[-np.inf], np.repeat(self.points, 2), [np.inf]])
 
     def tally(self, slot_of_row: Indices) -> Floats:
         return add_up(slot_of_row, self.counts, self.top + 1)

@@ -10,7 +10,7 @@ from scipy import special
 from estimand.data.sample import Floats
 from estimand.fitting.nonparametric.curve import Curve
 from estimand.fitting.nonparametric.hazards import Spans, maximise
-from estimand.fitting.nonparametric.slots import Slots, add_up
+from estimand.fitting.nonparametric.slots import Indices, Slots, add_up
 
 # A continuity correction: units added on the tested side of x, and taken from the other. They
 # bring the limits for a plain binomial count close to Clopper and Pearson's.
@@ -27,7 +27,7 @@ class Turnbull:
         self.first, self.last = np.divmod(pairs, slots.top + 1)
         self.counts = add_up(row, slots.counts, pairs.size)
         self.opens = np.append(slots.tally(slots.first) > 0, False)
-        # Mass gains by lying just before an entry, as it does before a row's end (Frydman 1994).
+        # Mass gains by lying just before an entry, as it does before a row's end.
         self.closes = np.append(slots.tally(slots.entry) > 0, False)
         self.closes[self.last + 1] = True
         self._profiles: dict[tuple[int, bool], _Profile] = {}
@@ -43,14 +43,29 @@ class Turnbull:
         # Every unit left fails in the first cell that none outlasts.
         final = int(cells.survivors.argmin())
         holding = np.flatnonzero(cells.hazards[:final] > 0)
+        first, last = self._extents()
+        failure = self.last < slots.top
+        if not (failure & (self.first <= first[final]) & (first[final] <= self.last)).any():
+            last[final] = slots.top  # no failure lies there: the units were only lost from sight
         kept = np.append(holding, final)
-        first, last = cells.first[kept], cells.last[kept]
-        if not (
-            (self.first <= first[-1]) & (first[-1] <= self.last) & (self.last < slots.top)
-        ).any():
-            last[-1] = slots.top  # no failure lies there: the units were only lost from sight
         cdf = np.append(-np.expm1(-cells.hazards[holding].cumsum()), 1.0)
-        return Curve(method, slots.starts[first], slots.ends[last], cdf)
+        return Curve(method, slots.starts[first[kept]], slots.ends[last[kept]], cdf)
+
+    def _extents(self) -> tuple[Indices, Indices]:
+        """The first and last slot that each cell's mass can lie in.
+
+        With late entry, two cells can be in the same failures' intervals and have as many
+        survivors. The likelihood then cannot tell them apart.
+        """
+        cells, failure = self.fitted, self.last < self.slots.top
+        begun = self.first[failure].searchsorted(cells.first, side="right")
+        ended = np.sort(self.last[failure]).searchsorted(cells.first)
+        _, earliest, twins = np.unique(
+            [begun + ended, cells.survivors], axis=1, return_index=True, return_inverse=True
+        )
+        last = np.zeros(earliest.size, dtype=np.intp)
+        np.maximum.at(last, twins.ravel(), cells.last)
+        return cells.first[earliest][twins.ravel()], last[twins.ravel()]
 
     def limit(
         self, slot: int, share: float, alpha: float, upper: bool, versus: float | None = None
@@ -147,7 +162,7 @@ class _Profile:
                 if outside and sign * (outside.cdf - versus) < 0:
                     return outside.cdf
             nearest = sorted(self.points, key=lambda point: abs(point.root - z))[:2]
-            if abs(nearest[0].root - z) < 1e-6:
+            if abs(nearest[0].root - z) < 1e-4:
                 return nearest[0].cdf
             if outside is None and inside.push > 1e6 * self.n:
                 return float(self.upper)
