@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from estimand.data.sample import Floats
+from estimand.data.sample import Flags, Floats
 
 MOST_DIGITS = 10  # a value with more was not rounded
 MOST_VALUES = 2000  # a finer digit that so many values all lack does not matter
@@ -29,12 +29,12 @@ def rounding_steps(values: Floats) -> tuple[float, Floats]:
     step = float(f"{(leading / 10.0**decimals).min():.0e}")
     if few.size > 1 and np.abs(few).max() < 1e10 * step and _is_whole(few / (5 * step), 1e-3).all():
         step *= 5
-    step = _lattice(values, stride, step)
     steps = np.maximum(_leading_place(values) / 10.0 ** decimals.max(), step)
-    # Scores from 1 to 10 have one significant digit by accident; 8, 9, 10, 20, 30 do not.
-    if np.sum(np.log10(steps) - np.log10(step)) < 2.9:
-        steps = np.full(values.size, step)
-    return step, steps
+    # Scores from 1 to 10 have one significant digit by accident; 8, 9, 10, 20, 30, 50 do not.
+    if np.sum(np.log10(steps) - np.log10(step)) > 2.9:
+        return step, steps
+    step = _lattice(values, stride, step)
+    return step, np.full(values.size, step)
 
 
 def _lattice(values: Floats, stride: int, digit: float) -> float:
@@ -59,5 +59,5 @@ def _leading_place(values: Floats) -> Floats:
     return 10.0 ** np.floor(np.log10(np.maximum(np.abs(values), 1e-290)) + 1e-12)
 
 
-def _is_whole(values: Floats, tolerance: Floats | float) -> np.ndarray:
+def _is_whole(values: Floats, tolerance: Floats | float) -> Flags:
     return np.abs(values - np.rint(values)) <= tolerance

@@ -1,4 +1,4 @@
-"""Limits of a quantile of complete data, between two order statistics (Nyblom 1992)."""
+"""Limits of a quantile of complete data, between two order statistics by Nyblom's rule."""
 
 from bisect import bisect_right
 

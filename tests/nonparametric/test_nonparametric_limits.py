@@ -1,0 +1,179 @@
+"""The limits, against exact theory, and the rule that admits them."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import optimize, stats
+
+from estimand.data.sample import Sample
+from estimand.fitting.nonparametric import Nonparametric
+from estimand.fitting.targets import Cdf, Mean, Quantile, RestrictedMean, Survival
+
+INF = np.inf
+ALPHA = 0.025
+
+
+def ranks(n, **options):
+    return Nonparametric(Sample(np.arange(1, n + 1), **options))
+
+
+def clopper_pearson(k, n):
+    return approx(tuple(stats.binomtest(k, n).proportion_ci(1 - 2 * ALPHA)))
+
+
+@pytest.mark.parametrize("k", [0, 1, 7, 19, 20])
+def test_a_probability_has_clopper_pearson_limits(k):
+    assert ranks(20).limits(Cdf(k + 0.5), ALPHA) == clopper_pearson(k, 20)
+    assert ranks(20).limits(Survival(k), ALPHA) == clopper_pearson(20 - k, 20)
+
+
+def test_censoring_away_from_the_point_changes_nothing():
+    x = np.arange(1, 21)
+    assert ranks(20, censored=x > 12).limits(Cdf(9), ALPHA) == clopper_pearson(9, 20)
+    assert ranks(20, nondetect=x % 3 == 1).limits(Cdf(19), ALPHA) == clopper_pearson(19, 20)
+    inspected = Sample.from_intervals([0, 1, 2], [1, 2, INF], counts=[3, 6, 11])
+    assert Nonparametric(inspected).limits(Cdf(2), ALPHA) == clopper_pearson(9, 20)
+
+
+def test_the_median_has_hettmansperger_and_sheathers_limits():
+    n, k = 15, 4
+    outer, inner = (1 - 2 * stats.binom.cdf(j - 1, n, 0.5) for j in (k, k + 1))
+    share = (outer - 0.95) / (outer - inner)
+    weight = (n - k) * share / (k + (n - 2 * k) * share)
+    assert ranks(n).limits(Quantile(0.5), ALPHA) == approx((k + weight, n + 1 - k - weight))
+
+
+def test_counts_have_the_exact_order_statistics():
+    fit = Nonparametric(Sample(np.arange(1, 41)), discrete=True)
+    expected = stats.quantile_test(np.arange(1, 41), p=0.3).confidence_interval(0.95)
+    assert fit.limits(Quantile(0.3), ALPHA) == tuple(expected)
+
+
+def test_the_one_sided_limit_of_b10_needs_29_units():
+    assert ranks(28).limits(Quantile(0.1), 0.05)[0] == -INF
+    assert ranks(29).limits(Quantile(0.1), 0.05)[0] == approx(1, abs=0.1)
+
+
+def test_no_failures_give_the_binomial_bound():
+    fit = Nonparametric(Sample([1000], censored=[True], counts=[29]))
+    assert fit.limits(Survival(1000), 0.05) == approx((0.05 ** (1 / 29), 1))
+    assert fit.limits(Survival(1001), 0.05) == (0, 1)
+    assert fit.limits(Quantile(0.1), 0.05) == (1000, INF)
+    assert fit.limits(Quantile(0.09), 0.05) == (-INF, INF)
+    assert fit.limits(RestrictedMean(500), 0.05) == approx((500 * 0.05 ** (1 / 29), 500), abs=1)
+
+
+def test_beta_product_limits_match_the_simulated_product():
+    fit = ranks(12, event=[1, 0, 1, 0, 0, 1, 1, 0, 0, 1, 0, 0])
+    rng = np.random.default_rng(0)
+    product = rng.beta([12, 10, 7, 6], 1, (100_000, 4)).prod(axis=1)
+    expected = np.quantile(product * rng.beta(4, 1, 100_000), ALPHA), np.quantile(product, 0.975)
+    assert fit.limits(Survival(8.5), ALPHA) == approx(expected, abs=0.005)
+
+
+def test_nondetects_mirror_right_censoring():
+    rng = np.random.default_rng(1)
+    x, flags = rng.normal(size=40), rng.random(40) < 0.3
+    right, left = (
+        Nonparametric(Sample(x, censored=flags)),
+        Nonparametric(Sample(-x, nondetect=flags)),
+    )
+    lower, upper = right.limits(Quantile(0.3), ALPHA)
+    assert left.limits(Quantile(0.7), ALPHA) == (-upper, -lower)
+    assert left.limits(Cdf(0.2), ALPHA) == approx(right.limits(Survival(-0.2), ALPHA))
+
+
+def test_likelihood_ratio_limits_solve_the_corrected_binomial_equation():
+    """The wide rows cover both masses, so the likelihood is F^6 (1 - F)^14."""
+    fit = Nonparametric(Sample.from_intervals([0, 3, 1], [2, 5, 4], counts=[6, 14, 5]))
+
+    def limit(k, others):
+        def loglik(p):
+            return (k + 0.5) * np.log(p) + (others - 0.25) * np.log(1 - p)
+
+        peak = (k + 0.5) / 20.5
+        drop = stats.chi2.ppf(0.95, 1) / 2
+        return optimize.brentq(lambda p: loglik(peak) - loglik(p) - drop, peak, 0.999)
+
+    limits = fit.limits(Cdf(2.5), ALPHA)
+    assert limits == approx((1 - limit(14, 6), limit(6, 14)), abs=1e-4)
+    assert limits == approx(clopper_pearson(6, 20).expected, abs=0.015)
+
+
+def test_restricted_mean_limits_match_simulated_dirichlet_weights():
+    rng = np.random.default_rng(2)
+    x = rng.exponential(size=30)
+    weights = rng.dirichlet(np.ones(31), 50_000)
+    lower = np.quantile(weights @ np.append(x.clip(max=2), 0), ALPHA)
+    upper = np.quantile(weights @ np.append(x.clip(max=2), 2), 1 - ALPHA)
+    assert Nonparametric(Sample(x)).limits(RestrictedMean(2), ALPHA) == approx(
+        (lower, upper), abs=0.005
+    )
+
+
+def test_the_limits_of_a_large_samples_mean_are_the_normal_ones():
+    x = np.random.default_rng(3).normal(size=40_000)
+    expected = stats.norm.interval(0.95, x.mean(), stats.sem(x))
+    assert Nonparametric(Sample(x)).limits(Mean(), ALPHA) == approx(expected, abs=3e-4)
+
+
+def test_coverage_under_right_censoring():
+    rng = np.random.default_rng(4)
+    truths = {Quantile(0.5): np.log(2), RestrictedMean(1): 1 - np.exp(-1)}
+    misses = np.zeros((2, 2))
+    for life, stop in zip(
+        rng.exponential(size=(600, 40)), rng.uniform(0, 4, (600, 40)), strict=True
+    ):
+        fit = Nonparametric(Sample(np.minimum(life, stop), event=life <= stop))
+        for row, (target, truth) in zip(misses, truths.items(), strict=True):
+            lower, upper = fit.limits(target, 0.1)
+            row += lower > truth, upper < truth
+    assert ((misses > 0.03 * 600) & (misses < 0.12 * 600)).all()
+
+
+@pytest.mark.parametrize(
+    ("n", "target", "obstacle"),
+    [
+        (50, Quantile(0.1), None),
+        (50, Quantile(0.9), None),
+        (50, Cdf(5), None),
+        (50, Quantile(0.05), "only 3 values lie at or below the target"),
+        (50, Survival(49), "only 1 unit is seen beyond the target"),
+        (50, Cdf(0), "no value lies at or below the target"),
+        (50, RestrictedMean(30), None),
+        (99, Mean(), "a mean without a model needs 100 values, and there are 99"),
+        (100, Mean(), None),
+        (100, RestrictedMean(1000), None),
+    ],
+)
+def test_the_rule_of_five(n, target, obstacle):
+    assert ranks(n).obstacle(target, ALPHA) == obstacle
+
+
+def test_an_open_limit_is_an_obstacle():
+    assert ranks(50).obstacle(Quantile(0.1), 0.001) == "the data alone give no lower limit"
+
+
+def test_a_tail_that_rests_on_one_failure_is_an_obstacle_to_a_mean():
+    x = np.arange(1, 201)
+    assert "carries 25%" in ranks(200, censored=(x > 150) & (x < 200)).obstacle(Mean(), ALPHA)
+
+
+def test_late_entry():
+    assert ranks(50, entry=0).complete
+    assert ranks(50, entry=0).obstacle(Quantile(0.5), ALPHA) is None
+
+    all_late = ranks(50, entry=0.5)
+    assert not all_late.complete
+    assert "entered late" in all_late.obstacle(Quantile(0.5), ALPHA)
+    assert "conditional on surviving to 0.5" in all_late.notes(Quantile(0.5))[0]
+    assert all_late.value(Cdf(0.2)) is None
+
+    two_from_new = ranks(50, entry=np.where(np.arange(50) < 48, 0.5, 0))
+    assert two_from_new.obstacle(Quantile(0.5), ALPHA) == "only 2 units were at risk just after 0"
+    assert two_from_new.limits(Survival(0.5), ALPHA)[0] == approx(ALPHA ** (1 / 2))
+
+
+def test_counts_that_exclude_zero_are_conditional():
+    fit = Nonparametric(Sample([1, 2, 3], entry=0), discrete=True)
+    assert "entered late" in fit.obstacle(Mean(), ALPHA)
