@@ -1,5 +1,6 @@
 """The `estimand` command. Each subcommand parses, calls the library and prints."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -47,4 +48,5 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(200_000)  # loading and compiling make many objects, and little garbage
     sys.exit(run(sys.argv[1:]))

@@ -250,7 +250,7 @@ class Sample:
 
 def _column(name: str, given: Any, size: int | None = None) -> Floats:
     """Copy one argument into a new array of floats, with NaN for whatever is missing."""
-    if hasattr(given, "__len__") and getattr(given, "ndim", 1) and len(given) > MAX_ROWS:
+    if hasattr(given, "__len__") and getattr(given, "ndim", True) and len(given) > MAX_ROWS:
         raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows; use counts")
     if getattr(getattr(given, "dtype", None), "kind", "f") in "mMc":
         raise InputError(f"{name} must be plain numbers, not {given.dtype}")

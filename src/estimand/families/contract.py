@@ -7,7 +7,7 @@ from estimand.compiled.jets import jet_length
 from estimand.compiled.pointers import FLOATS
 
 MAX_PARAMETERS = 8
-"""Room in a MODEL record. The solver itself reads `size`, and takes a record of any room."""
+"""Room in a MODEL record. The solver reads only `size`, and has no limit of its own."""
 
 # What a fit, or the rows before any fit, came to. A model takes part in an estimate up to LIMIT.
 OK = 0
@@ -55,7 +55,8 @@ ROWS = np.dtype(
 
 MODEL = np.dtype(
     [
-        # Addresses of the family's compiled functions.
+        # Addresses of the compiled solver, and of the family's functions.
+        ("climb_at", np.int64),
         ("loglik_at", np.int64),
         ("points_at", np.int64),
         ("quantiles_at", np.int64),
@@ -82,6 +83,7 @@ MODEL = np.dtype(
         ("centre", np.float64),
         ("spread", np.float64),
         ("late", np.int64),
+        ("pivot", np.int64),  # the first coordinate to try in meeting a goal
         ("theta", *_VECTOR),
         ("lower", *_VECTOR),
         ("upper", *_VECTOR),
@@ -93,6 +95,7 @@ MODEL = np.dtype(
 _MODEL, _ROWS = from_dtype(MODEL), from_dtype(ROWS)
 
 SIGNATURES = {
+    "climb": types.void(_MODEL, _ROWS, types.int64, *[types.float64] * 3, *[FLOATS] * 3),
     "loglik": types.void(_MODEL, FLOATS, _ROWS, FLOATS),
     "points": types.void(_MODEL, FLOATS, types.int64, FLOATS, types.int64, FLOATS),
     "quantiles": types.void(_MODEL, FLOATS, FLOATS, types.int64, types.float64),

@@ -68,8 +68,8 @@ class Family:
     """The likelihood has spikes, so a local maximum is preferred to a higher bound."""
     shrinks: bool = True
     """It can put all its probability at any one point."""
-    heavy: bool = False
-    """Its mean turns infinite at some shape."""
+    heavy: int = 0
+    """The direction, 1 or -1, in which the last of theta leads to an infinite mean."""
     defective: bool = False
     """Where theta[1] is negative, some probability lies at infinity."""
     reach: float = 3.0

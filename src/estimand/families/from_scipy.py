@@ -42,7 +42,7 @@ def from_scipy(distribution: Any) -> Family:
         discrete=kernel.discrete,
         local=True,
         shrinks=len(kernel.SLOTS) > 1 and not kernel.discrete,
-        heavy=True,
+        heavy=-1,
     )
 
 

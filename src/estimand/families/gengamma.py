@@ -86,6 +86,6 @@ GENGAMMA = Family(
         Edge(2, True, "the shape Q runs to infinity, a power-law limit with a largest value"),
     ),
     on_log=True,
-    heavy=True,
+    heavy=-1,
     starts=len(_STARTS),
 )

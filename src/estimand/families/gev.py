@@ -126,5 +126,5 @@ GEV = Family(
     (*location_scale.EDGES, *shape_edges(2)),
     starts=len(_STARTS),
     local=True,
-    heavy=True,
+    heavy=1,
 )

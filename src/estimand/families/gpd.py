@@ -79,5 +79,5 @@ GPD = Family(
     starts=len(_STARTS),
     local=True,
     shrinks=False,
-    heavy=True,
+    heavy=1,
 )

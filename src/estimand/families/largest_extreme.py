@@ -73,5 +73,5 @@ LOGGUMBEL = Family(
     lambda stats, shape, scale: stats.invweibull(shape, scale=scale),
     location_scale.EDGES,
     on_log=True,
-    heavy=True,
+    heavy=-1,
 )

@@ -68,5 +68,5 @@ LOGLOGISTIC = Family(
     lambda stats, shape, scale: stats.fisk(shape, scale=scale),
     location_scale.EDGES,
     on_log=True,
-    heavy=True,
+    heavy=-1,
 )

@@ -94,8 +94,10 @@ def restore(model: Record, theta: Pointer, goal: Goal, pivot: int, out: Pointer)
     """Move theta[pivot] until the goal is met, and leave the constraint's jet there in `out`."""
     low, high = model.lower[pivot], model.upper[pivot]
     rising = 1.0 if pivot == 0 else 0.0  # until a slope is seen
+    if pivot == model.size - 1 > 0 and goal.kind == MEAN:
+        rising = 1.0 * model.heavy
     reach, close = 8.0, 0.3 * math.sqrt(model.tolerance)
-    for _ in range(200):
+    for count in range(70):
         excess(model, theta, goal, out)
         value, slope, curvature = out[0], out[slope_at(pivot)], out[curvature_at(pivot, pivot)]
         step = math.nan
@@ -108,9 +110,8 @@ def restore(model: Record, theta: Pointer, goal: Goal, pivot: int, out: Pointer)
                 step /= 1.0 + 0.5 * bending  # Halley's method
             elif abs(value) > 30.0 and bending < 0.0:
                 step *= math.asinh(abs(value))  # as if on the log of an exponential
-            if abs(bending) < close and abs(value) < 3.0 * close + 1e-14 * abs(
-                slope * theta[pivot]
-            ):
+            rounding = 1e-15 * abs(theta[pivot]) if count < 12 else 1e-9 * abs(theta[pivot])
+            if max(abs(bending), abs(value) / 3.0) < close or (abs(step) < rounding and abs(bending) < 0.1):
                 theta[pivot] += step
                 for j in range(model.size):
                     out[slope_at(j)] += step * out[curvature_at(pivot, j)]

@@ -58,10 +58,25 @@ def _climb_from_start(
 
 
 @routine
-def _is_better(model: Record, status: int, loglik: float, best_status: int, best: float) -> bool:
-    if status != best_status and (model.local or max(status, best_status) == FAILED):
-        return status < best_status
-    return loglik > best + 1e-7
+def _keep_better(
+    model: Record,
+    status: int,
+    theta: Pointer,
+    jet: Pointer,
+    best_status: int,
+    best: Pointer,
+    best_jet: Pointer,
+) -> int:
+    """Make the best fit this one if it is better, and return the best's status."""
+    if model.local and status != best_status and min(jet[0], best_jet[0]) > -math.inf:
+        better = status < best_status
+    else:  # a climb that never ended still proves that a lower one is not the maximum
+        better = jet[0] > best_jet[0] + 1e-6 * (1 if status >= best_status else -1)
+    if not better:
+        return best_status
+    copy(theta, best, model.size)
+    copy(jet, best_jet, jet_length(model.size))
+    return status
 
 
 @routine
@@ -77,10 +92,7 @@ def _search(
         if status == OK and not thorough:
             break
         reached = _climb_from_start(model, rows, goal, attempt, theta, jet)
-        if _is_better(model, reached, jet[0], status, best_jet[0]):
-            status = reached
-            copy(theta, best, model.size)
-            copy(jet, best_jet, jet_length(model.size))
+        status = _keep_better(model, reached, theta, jet, status, best, best_jet)
     return status
 
 
@@ -151,21 +163,22 @@ def _lean(model: Record, constraint: Pointer, theta: Pointer) -> None:
 
 @routine
 def _short_of_the_pole(model: Record, rows: Record, goal: Goal, above: float) -> Goal:
-    """Cap a mean at ten million times the scale.
+    """Cap a mean at 100,000 times the data's scale, and choose the pivot that reaches it.
 
-    A heavy tail gives any larger mean within rounding error of the shape at which the mean turns
-    infinite, where the likelihood has long been level.
+    A heavy tail gives any larger mean at very nearly the shape where the mean turns infinite, so the
+    likelihood is level from there on. `above` is the free fit's excess over the goal.
     """
-    median = scratch(1)
-    median[0] = math.log(2.0)
-    call(model.quantiles_at, (model, pointer(model.theta), median, 1, 1e-2))
-    scale = max(median[0], rows.most)
+    factor = 1e5 / rows.share
     if model.on_log:
-        own = math.log(goal.level) + above if above < math.inf else scale
-        cap = math.exp(max(scale + 16.0, own + 7.0))
+        own = goal.level * math.exp(above)
+        cap = max(factor * math.exp(rows.most), 1e3 * own if own < math.inf else 0.0)
+        far = goal.level > 5.0 * own
     else:
-        own = goal.level + above if above < math.inf else scale
-        cap = max(scale + 1e7 * (scale - rows.least + rows.spread), own + 1e3 * abs(own - scale))
+        own, width = goal.level + above, rows.most - rows.least + rows.spread
+        cap = max(rows.most + factor * width, own + 1e3 * abs(own) if own < math.inf else -math.inf)
+        far = goal.level > own + 5.0 * width
+    if far or above == math.inf:
+        model.pivot = model.size - 1
     return Goal(MEAN, 0.0, cap if cap < goal.level else goal.level, 0.0)
 
 
@@ -178,6 +191,7 @@ def fit_held(model: Record, rows: Record, goal: Goal, theta: Pointer) -> tuple[f
     """
     length = jet_length(model.size)
     constraint, jet = scratch(length), scratch(length)
+    other, other_jet = scratch(model.size), scratch(length)
     copy(pointer(model.theta), theta, model.size)
     excess(model, theta, goal, constraint)
     sign = 1.0 if constraint[0] < 0.0 else -1.0
@@ -189,20 +203,20 @@ def fit_held(model: Record, rows: Record, goal: Goal, theta: Pointer) -> tuple[f
     if cliff:  # the mean is finite down to a shape of zero, and infinite beyond
         model.lower[1], theta[1] = 0.0, max(theta[1], 0.0)
     status, jet[0] = FAILED, -math.inf
-    if model.status == OK:
-        _lean(model, constraint, theta)
+    if model.status == OK or model.pivot:
+        if not model.pivot:
+            _lean(model, constraint, theta)
         status = climb(model, rows, goal, theta, jet)
+        model.pivot = 0
     if status == FAILED and not rows.pinched:
-        copy(pointer(model.theta), theta, model.size)
-        status = climb(model, rows, goal, theta, jet)
+        copy(pointer(model.theta), other, model.size)
+        reached = climb(model, rows, goal, other, other_jet)
+        status = _keep_better(model, reached, other, other_jet, status, theta, jet)
     if status == FAILED or (model.starts > 1 and model.tolerance < 1e-5):
         status = _search(model, rows, goal, status, theta, jet)
     if cliff and sign > 0.0:  # just past the cliff lies every larger mean
-        edge, edge_jet = scratch(model.size), scratch(length)
-        _start(model, rows, 0, math.inf, edge)
-        reached = _climb_without(model, rows, Goal(FREE, 0.0, 0.0, 0.0), 1, edge, edge_jet)
-        if reached == OK and edge_jet[0] > jet[0]:
-            status, jet[0] = OK, edge_jet[0]
-            copy(edge, theta, model.size)
+        _start(model, rows, 0, math.inf, other)
+        reached = _climb_without(model, rows, Goal(FREE, 0.0, 0.0, 0.0), 1, other, other_jet)
+        status = _keep_better(model, reached, other, other_jet, status, theta, jet)
     model.lower[1] = least_shape
     return sign * math.sqrt(2.0 * max(model.jet[0] - jet[0], 0.0)), status

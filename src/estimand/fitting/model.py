@@ -24,7 +24,7 @@ from estimand.fitting.area import area
 from estimand.fitting.constraint import Goal
 from estimand.fitting.maximum import fit_free, fit_held, refit
 from estimand.fitting.rows import Rows
-from estimand.fitting.solver import solve
+from estimand.fitting.solver import compile_solver, solve
 
 PRECISE = 1e-11
 """The solver's tolerance for numbers that are reported."""
@@ -44,7 +44,7 @@ def find_family(family: Any) -> Family:
 def _blank(family: Family) -> np.ndarray:
     record = np.zeros(1, MODEL)
     functions = getattr(family.kernel, "functions", None) or compile_kernel(family.kernel)
-    for name, function in functions.items():
+    for name, function in (functions | {"climb": compile_solver()}).items():
         record[f"{name}_at"] = function.address
     for name in ("on_log", "discrete", "local", "defective", "heavy", "shrinks", "starts", "reach"):
         record[name] = getattr(family, name)

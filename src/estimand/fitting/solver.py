@@ -5,14 +5,17 @@ solved for at every point, and the others climb the likelihood that results.
 """
 
 import math
+from functools import cache
+from typing import Any
 
 from estimand.compiled.jets import curvature_at, jet_length, slope_at
-from estimand.compiled.jit import inline, routine
+from estimand.compiled.jit import callback, inline, routine
 from estimand.compiled.pointers import Pointer, Record, advance, call, copy, scratch
-from estimand.families.contract import FAILED, LIMIT, OK
+from estimand.families.contract import FAILED, LIMIT, OK, SIGNATURES
 from estimand.fitting.constraint import FREE, PARAMETER, Goal, restore
 
 MAX_ITERATIONS = 300
+MAX_SETBACKS = 200
 
 
 @inline
@@ -209,6 +212,34 @@ def climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer)
 
     The jet's value is minus infinity if the start itself is impossible.
     """
+    # By address, or Numba would optimise the whole solver again inside each of its callers.
+    status = scratch(1)
+    call(model.climb_at, (model, rows, goal.kind, goal.point, goal.level, goal.force, start, jet, status))
+    return int(status[0])
+
+
+@cache
+def compile_solver() -> Any:
+    """The solver, with an `.address` for MODEL records."""
+
+    def solver(
+        model: Record,
+        rows: Record,
+        kind: int,
+        point: float,
+        level: float,
+        force: float,
+        start: Pointer,
+        jet: Pointer,
+        status: Pointer,
+    ) -> None:
+        status[0] = _climb(model, rows, Goal(kind, point, level, force), start, jet)
+
+    return callback(solver, SIGNATURES["climb"], __name__)
+
+
+@routine
+def _climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer) -> int:
     size, length = model.size, jet_length(model.size)
     here, there = scratch(2 * length + size), scratch(2 * length + size)
     further, step, reduced = scratch(2 * length + size), scratch(size), scratch(length)
@@ -217,11 +248,11 @@ def climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer)
     if goal.kind != FREE:
         for i in range(size - 1, -1, -1):
             pivot = i if model.lower[i] < model.upper[i] else pivot
-        if goal.kind == PARAMETER:
-            pivot = int(goal.point)
+        wanted = int(goal.point) if goal.kind == PARAMETER else model.pivot
+        pivot = wanted if model.lower[wanted] < model.upper[wanted] else pivot
     if (goal.kind != FREE and pivot < 0) or not _visit(model, rows, goal, pivot, here):
         return FAILED
-    status, idle = FAILED, 0
+    status, idle, setbacks = FAILED, 0, 0
     for iteration in range(MAX_ITERATIONS):
         theta, constraint, slopes = advance(here, 2 * length), advance(here, length), here
         if goal.kind != FREE:
@@ -252,13 +283,18 @@ def climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer)
             if reached >= here[0] + 1e-4 * stride * gain - noise:
                 break
             stride, longest, reached = 0.3 * stride, 0.0, -math.inf
-            if stride * gain < noise:
+            setbacks += 1
+            if stride * gain < noise or setbacks > MAX_SETBACKS:
                 break
+        if goal.kind != FREE and iteration > 40 and reached - here[0] < 1e-7:
+            reached = -math.inf
         if reached == -math.inf:
-            if corrections and idle < 5:
+            if corrections and idle < 5 and setbacks <= MAX_SETBACKS:
                 continue
             if gain < max(1e-6, model.tolerance, 1e2 * noise):
                 status = OK if definite and relative < 1e-2 else LIMIT
+            elif goal.kind != FREE and gain < 1e-3:  # too little to move a signed root
+                status = LIMIT
             break
         # Gaining more than was promised is the mark of an exponential wall or a distant limit.
         eager = (iteration > 3 or gain > rows.units) and reached - here[0] > 1.15 * gain

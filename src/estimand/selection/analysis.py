@@ -67,7 +67,11 @@ class Analysis:
 
     @cached_property
     def _tail_candidates(self) -> list[Candidate]:
-        return [c for c in self.options.candidates if c.model.free_count <= 2]
+        """Ten failures support two parameters. But a heavy tail is never left unrepresented."""
+        small = [c for c in self.options.candidates if c.model.free_count <= 2]
+        if not small or any(candidate.model.family.heavy for candidate in small):
+            return small
+        return [c for c in self.options.candidates if c in small or c.model.family.heavy]
 
     def _tail(self, target: Target) -> Simulation | str:
         """The tail's fits, or a clause on why the strategy does not apply."""
