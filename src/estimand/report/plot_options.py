@@ -1,0 +1,48 @@
+"""What may be chosen about a plot, checked without loading Matplotlib."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from estimand.errors import check_choice, check_number
+
+KINDS = ("probability", "distribution", "survival", "hazard", "forest")
+PAPERS = ("weibull", "normal", "logistic", "gumbel")
+IMAGE_FORMATS = ("png", "svg", "pdf")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlotOptions:
+    """None leaves a choice to the kind of plot and the data.
+
+    Args:
+        labels: A name for each row of the sample, such as its species; empty for no names.
+        axis_label: The name of the values, with their unit.
+        title: The heading of a panel; by default its group.
+        until: The value to which the curves are drawn.
+        band: Draw the pointwise band of the average.
+        candidates: Draw every candidate's curve.
+        log: Put the values on a log scale.
+        paper: The family whose curves are straight lines in a probability plot.
+    """
+
+    labels: Sequence[object] | None = None
+    axis_label: str | None = None
+    title: str | None = None
+    until: float | None = None
+    band: bool = True
+    candidates: bool | None = None
+    log: bool | None = None
+    paper: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.until is not None:
+            check_number("the value to draw the curves to", self.until, -1e150, 1e150)
+        if self.paper is not None:
+            check_choice("paper", self.paper, PAPERS)
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Self:
+        for name in options:
+            check_choice("plot option", name, [field.name for field in fields(cls)])
+        return cls(**options)

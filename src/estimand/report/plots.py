@@ -1,0 +1,146 @@
+"""Plots of estimates, on the caller's axes or on a new figure that pyplot never hears of."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from estimand.errors import InputError, NoEstimateError, check_choice
+from estimand.parallel import Progress, silent
+from estimand.report import lettering, style
+from estimand.report.curve_plot import draw_curves
+from estimand.report.forest_plot import draw_forest, estimate_rows, group_rows
+from estimand.report.hazard_plot import draw_hazards
+from estimand.report.labelled_rows import MOST_LABELS
+from estimand.report.plot_options import KINDS, PlotOptions
+from estimand.report.scene import Scene, scenes_of
+from estimand.selection.groups import FEW_GROUPS, GroupEstimates
+from estimand.selection.results import Estimate
+
+MOST_PANELS = 12
+MOST_FOREST_ROWS = 60
+_WIDTH = 5.8  # inches
+
+
+class Panel(NamedTuple):
+    draw: Callable[[Axes], None]
+    height: float
+    """In inches, without the legend."""
+
+
+class PlotAxes(Axes):
+    """Axes that a notebook shows as their figure, which it otherwise does only for pyplot's."""
+
+    def _repr_png_(self) -> bytes:
+        image = BytesIO()
+        self.figure.figure.savefig(image, format="png", dpi=110)
+        return image.getvalue()
+
+
+class PanelAxes(list[Axes]):
+    """The axes of each panel."""
+
+    @property
+    def figure(self) -> Figure:
+        return self[0].figure.figure
+
+    def _repr_png_(self) -> bytes | None:
+        return self[0]._repr_png_() if isinstance(self[0], PlotAxes) else None
+
+
+def draw(estimate: Estimate, kind: str | None = None, ax: Any = None, **options: Any) -> Axes:
+    """Draw one estimate, and return the axes. The options are those of `PlotOptions`."""
+    scene = Scene((estimate,), PlotOptions.of(options))
+    return _place(scene_panels(scene, kind or scene.usual_kind), "", ax)[0]
+
+
+def draw_groups(
+    results: GroupEstimates, kind: str | None = None, ax: Any = None, **options: Any
+) -> PanelAxes:
+    """Draw a panel for each group, or a forest for each target too, and return their axes."""
+    return _place(*group_panels(results, kind, PlotOptions.of(options)), ax)
+
+
+def scene_panels(scene: Scene, kind: str) -> list[Panel]:
+    if check_choice("kind of plot", kind, KINDS) == "forest":
+        return [
+            Panel(partial(_one_forest, scene, e), _forest_height(len(e.candidates) + 6))
+            for e in scene.estimates
+        ]
+    if kind == "hazard":
+        return [Panel(partial(draw_hazards, scene=scene), 3.6)]
+    labels = min(len(scene.labels(kind)), MOST_LABELS)
+    return [Panel(partial(draw_curves, scene=scene, kind=kind), max(3.9, 1.6 + 0.15 * labels))]
+
+
+def group_panels(
+    results: GroupEstimates, kind: str | None, options: PlotOptions
+) -> tuple[list[Panel], str]:
+    """The panels, and a sentence on what they leave out."""
+    scenes, groups = list(scenes_of(results, options).values()), len(results.reading.groups)
+    if not scenes:
+        raise NoEstimateError("there is nothing to plot, as no group has an estimate")
+    left_out = []
+    if kind == "forest" and groups > FEW_GROUPS:
+        panels = []
+        for target in results.targets:
+            rows = group_rows([o for o in results.estimates if o.target == target])
+            rows = rows[:MOST_FOREST_ROWS]
+            work = partial(draw_forest, scene=scenes[0], target=target, rows=rows, title="")
+            panels.append(Panel(work, _forest_height(len(rows))))
+        if groups > MOST_FOREST_ROWS:
+            left_out.append(f"The first {MOST_FOREST_ROWS} of {groups:,} groups are shown.")
+    else:
+        kind = kind or scenes[0].usual_kind
+        panels = [panel for scene in scenes for panel in scene_panels(scene, kind)]
+        if failed := groups - len(scenes):
+            left_out.append(f"Left out for want of an estimate: {failed:,} of {groups:,} groups.")
+    if len(panels) > MOST_PANELS:
+        left_out.append(f"The first {MOST_PANELS} of {len(panels):,} panels are shown.")
+    return panels[:MOST_PANELS], " ".join(left_out)
+
+
+def new_figure(panels: Sequence[Panel], remark: str = "", progress: Progress = silent) -> Figure:
+    columns = 1 if len(panels) == 1 else 2 if len(panels) in (2, 4) else 3
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(_WIDTH * columns, 4 * rows), layout="constrained")
+    grid, heights = figure.add_gridspec(rows, columns), []
+    for index, panel in enumerate(panels):
+        progress("Calibrating bands and drawing", index / len(panels))
+        ax = figure.add_subplot(grid[index], axes_class=PlotAxes)
+        panel.draw(ax)
+        heights.append(panel.height + style.add_legend(ax, below=True))
+    if remark:
+        figure.supxlabel(remark, fontsize=style.NORMAL)
+    figure.set_figheight(max(heights) * rows)
+    lettering.keep_literal(figure)
+    return figure
+
+
+def _place(panels: Sequence[Panel], remark: str, given: Any) -> PanelAxes:
+    if given is None:
+        axes = new_figure(panels, remark).axes
+    else:
+        axes = list(np.ravel(given))
+        if len(axes) != len(panels) or not all(isinstance(ax, Axes) for ax in axes):
+            raise InputError(f"ax must be {len(panels)} Matplotlib axes, one for each panel")
+        for panel, ax in zip(panels, axes, strict=True):
+            panel.draw(ax)
+            style.add_legend(ax, below=False)
+            lettering.keep_literal(ax)
+    for ax in axes:
+        lettering.find_fonts(ax)
+    return PanelAxes(axes)
+
+
+def _one_forest(scene: Scene, estimate: Estimate, ax: Axes) -> None:
+    draw_forest(ax, scene, estimate.target, estimate_rows(estimate), scene.title)
+
+
+def _forest_height(rows: int) -> float:
+    return 1.0 + (0.22 if rows < 20 else 0.17) * rows
