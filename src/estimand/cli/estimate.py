@@ -1,11 +1,13 @@
 """`estimand estimate`."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from estimand.cli.command_line import changed, command_line
 from estimand.cli.common import Columns, File, report_errors, show, show_json
+from estimand.cli.outputs import Outputs
 from estimand.errors import InputError
 from estimand.fitting.targets import (
     Cdf,
@@ -50,8 +52,8 @@ class Targets:
             raise InputError("--discount and --discount-per go together, with --restricted-mean")
         if self.discount and self.discount_per is None:
             raise InputError(
-                "--discount needs --discount-per, the time that the rate is per in the data's unit: "
-                "for a yearly rate, 1 if the data are in years and 365.25 if in days"
+                "--discount needs --discount-per, the time that the rate is per in the data's "
+                "unit: for a yearly rate, 1 if the data are in years and 365.25 if in days"
             )
         if self.rate != 1 and not self.return_period:
             raise InputError("--rate goes with --return-period")
@@ -92,6 +94,7 @@ def estimate(
     threads: int | None = None,
     json: bool = False,
     columns: Columns | None = None,
+    outputs: Outputs | None = None,
 ) -> int:
     """Estimate a quantity, with an interval that allows for the choice of model.
 
@@ -111,17 +114,24 @@ def estimate(
         threads: The number of threads; by default one a core.
         json: Print strict JSON.
     """
-    wanted = (targets or Targets()).listed()
-    reading = (columns or Columns()).read(file)
+    targets, columns, outputs = targets or Targets(), columns or Columns(), outputs or Outputs()
+    wanted = targets.listed()
+    outputs.check(file)
+    reading = columns.read(file)
 
     from estimand.report.terminal import group_estimates
     from estimand.selection.groups import estimate_groups
 
-    results = estimate_groups(
-        reading, wanted, families, strategy, contrast=contrast, reference=reference, level=level,
-        side=side, interval=interval, criterion=criterion, draws=draws, rng=seed, threads=threads,
-        progress=True,
-    )  # fmt: skip
+    method: dict[str, Any] = {
+        "families": families, "strategy": strategy, "level": level, "side": side,
+        "contrast": contrast, "reference": reference, "interval": interval, "criterion": criterion,
+        "draws": draws,
+    }  # fmt: skip
+    results = estimate_groups(reading, wanted, **method, rng=seed, threads=threads, progress=True)
     if any(outcome.result for outcome in results.estimates):
-        show_json(results.to_dict()) if json else show(group_estimates(results))
+        given = changed(columns) | changed(targets) | method | {"seed": seed}
+        try:
+            outputs.write(results, command_line(file, given | outputs.shaping_the_report))
+        finally:  # a full disk does not lose the answer, nor a closed pipe the files
+            show_json(results.to_dict()) if json else show(group_estimates(results))
     return report_errors(results.errors)

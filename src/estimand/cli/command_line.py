@@ -1,0 +1,28 @@
+"""The command that reproduces a report, rebuilt from the parsed options."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import PurePath
+from typing import Any
+
+
+def changed(options: Any) -> dict[str, Any]:
+    """The fields of a group of options that differ from their defaults."""
+    defaults = asdict(type(options)())
+    return {name: value for name, value in asdict(options).items() if value != defaults[name]}
+
+
+def command_line(file: str, options: Mapping[str, Any]) -> str:
+    """It names no folder, and no output of the user's, so equal work gives an equal report."""
+    name = PurePath(file).name
+    words = ["estimand", "estimate", f"./{name}" if name.startswith("-") and file != "-" else name]
+    for key, given in options.items():
+        option = f"--{key.replace('_', '-')}"
+        for value in given if isinstance(given, list) else [given]:
+            if value is None or isinstance(value, bool):
+                words += [option] * bool(value)
+                continue
+            text = repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+            words += [f"{option}={text}"] if text.startswith("-") else [option, text]
+    return shlex.join([*words, "--report", "report.html"])

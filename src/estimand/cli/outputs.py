@@ -1,0 +1,94 @@
+"""The files that `estimand estimate` writes."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from cyclopts import Parameter
+
+from estimand.cli.files import check_outputs, write_whole
+from estimand.errors import InputError, check_choice
+from estimand.report.plot_options import IMAGE_FORMATS, KINDS, PlotOptions
+
+if TYPE_CHECKING:
+    from estimand.selection.groups import GroupEstimates
+
+
+@Parameter(name="*", group="Files to write", show_default=False)
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """The files, and how their plots are drawn.
+
+    Args:
+        report: An HTML page with the answer, plots, tables and methods.
+        plot: A plot, as a png, svg or pdf file.
+        csv: The estimates, for a spreadsheet.
+        plot_kind: probability, distribution, survival, hazard or forest; by default what suits.
+        title: The heading of the report.
+        axis_label: The name of the values in plots, with their unit.
+        plot_until: The value to which curves are drawn.
+        no_band: Leave the band out of plots, which saves its simulation.
+    """
+
+    report: str | None = None
+    plot: str | None = None
+    csv: str | None = None
+    plot_kind: str | None = None
+    title: str | None = None
+    axis_label: str | None = None
+    plot_until: float | None = None
+    no_band: bool = False
+
+    def check(self, source: str) -> None:
+        """Refuse now what would otherwise fail after the long computation."""
+        if self.plot is not None and self._image_format not in IMAGE_FORMATS:
+            raise InputError(
+                f"the name of a plot must end in .png, .svg or .pdf, not {self.plot!r}"
+            )
+        if self.plot_kind is not None:
+            check_choice("kind of plot", self.plot_kind, KINDS)
+            if self.plot is None:
+                raise InputError("--plot-kind goes with --plot")
+        if self.title is not None and self.report is None:
+            raise InputError("--title goes with --report")
+        if PlotOptions(**self._plot_options) != PlotOptions() and not (self.plot or self.report):
+            raise InputError("--axis-label, --plot-until and --no-band go with --plot or --report")
+        named = {"--report": self.report, "--plot": self.plot, "--csv": self.csv}
+        check_outputs({option: name for option, name in named.items() if name is not None}, source)
+
+    def write(self, results: "GroupEstimates", command: str) -> None:
+        from estimand.parallel import part_of, progress_from
+
+        contents = {}
+        if self.csv:  # without the byte-order mark, Excel misreads letters beyond ASCII
+            contents[self.csv] = results.to_csv().encode("utf-8-sig")
+        parts = bool(self.report) + bool(self.plot)
+        with progress_from(parts > 0) as progress:
+            if self.report:
+                from estimand.report.page import page
+
+                contents[self.report] = page(
+                    results, title=self.title, command=command,
+                    progress=part_of(progress, 0, parts), **self._plot_options,
+                ).encode()  # fmt: skip
+            if self.plot:
+                from estimand.report.images import image
+                from estimand.report.plots import group_panels
+
+                panels = group_panels(results, self.plot_kind, PlotOptions(**self._plot_options))
+                last = part_of(progress, parts - 1, parts)
+                contents[self.plot] = image(*panels, self._image_format, last)
+        write_whole(contents)
+
+    @property
+    def shaping_the_report(self) -> dict[str, Any]:
+        """The options that change what the report shows."""
+        return {name: vars(self)[name] for name in ("title", "axis_label", "plot_until", "no_band")}
+
+    @property
+    def _image_format(self) -> str:
+        return PurePath(self.plot or "").suffix.lower().removeprefix(".")
+
+    @property
+    def _plot_options(self) -> dict[str, Any]:
+        return {"axis_label": self.axis_label, "until": self.plot_until, "band": not self.no_band}
