@@ -13,7 +13,7 @@ from estimand.report.blocks import visible
 
 def shortened(name: object, most: int) -> str:
     """One line of at most `most` characters. The end is kept, as names often differ there."""
-    text = visible(name)
+    text = visible(name).translate({0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"})  # SVG forbids these
     return text if len(text) <= most else f"{text[: most - 9]}…{text[-8:]}"
 
 
@@ -33,9 +33,9 @@ def find_fonts(artist: Artist) -> None:
         own = _characters(font_manager.findfont(text.get_fontproperties()))
         lacking = [char for char in text.get_text() if ord(char) not in own and char != "\n"]
         families = {char: _family_with(char) for char in lacking}
-        text.set_fontfamily(
-            [*dict.fromkeys([*text.get_fontfamily(), *filter(None, families.values())])]
-        )
+        if added := list(filter(None, families.values())):
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *added])))
+            text.set_fontweight("normal")  # they may have no bold, which Matplotlib complains of
         codes = {ord(char): ascii(char)[1:-1] for char, family in families.items() if not family}
         text.set_text(text.get_text().translate(codes))
 
