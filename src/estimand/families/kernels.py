@@ -28,11 +28,11 @@ from estimand.families.inversion import at_point
 
 @routine
 def _log_interval(kernel: Any, model: Record, state: Any, y: float, width: float) -> Jet:
-    near, far = at_point(kernel, state, LOWER, y + width), at_point(kernel, state, UPPER, y)
-    if near.value < far.value:  # take the difference in the smaller tail
+    near = at_point(kernel, state, LOWER, y + width)
+    if near.value < -0.05:
         far = at_point(kernel, state, LOWER, y)
-    else:
-        near, far = far, at_point(kernel, state, UPPER, y + width)
+    else:  # two values near 1 would cancel
+        near, far = at_point(kernel, state, UPPER, y), at_point(kernel, state, UPPER, y + width)
     if near.value == -math.inf:
         return near
     if near.value - far.value < 1e-5 and width < 1e-3 * model.spread and not model.discrete:

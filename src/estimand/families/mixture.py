@@ -2,7 +2,9 @@
 
 Its likelihood has no global maximum, so the estimate is the local one that is reached from
 lognormals for the lower and upper half of the values. Short steps keep the solver in that basin.
-theta[0] moves both components, and theta[2] is the second one's lead.
+
+A component must also lie near the data. Otherwise one that no unit happened to come from could be
+put anywhere, and no sample of under 35 would bound a low quantile.
 """
 
 import math
@@ -47,7 +49,7 @@ def prepare(model: Record, theta: Any) -> State:
     proportion = pinned(theta[4], model.fixed[4])
     return State(
         _component(model, 0, theta[0], theta[1], proportion),
-        _component(model, 2, theta[0] + theta[2], theta[3], 1.0 - proportion),
+        _component(model, 2, theta[2], theta[3], 1.0 - proportion),
         proportion,
     )
 
@@ -155,6 +157,8 @@ def start(model: Record, theta: Pointer, rows: Record, attempt: int, widen: floa
     below, low_total, low_squares, _, _ = _moments(rows, -math.inf, most)
     low_total -= (below - half) * most
     low_squares -= (below - half) * most * most
+    lowest = (rows.least - model.centre) / model.spread
+    highest = (rows.most - model.centre) / model.spread
     for slot, count, first, second in (
         (0, half, low_total, low_squares),
         (2, max(1.0, units - half), total - low_total, squares - low_squares),
@@ -162,8 +166,9 @@ def start(model: Record, theta: Pointer, rows: Record, attempt: int, widen: floa
         variance = (second - first * first / count) / max(1.0, count - 1.0) / model.spread**2
         theta[slot] = first / count / model.spread
         theta[slot + 1] = math.log(widen) + 0.5 * math.log(max(variance, 0.01))
-        model.lower[slot + 1], model.upper[slot + 1] = math.log(1e-3), math.log(1e2)
-    theta[2] -= theta[0]
+        model.lower[slot], model.upper[slot] = lowest - 1.0, highest + 1.0
+        model.lower[slot + 1] = math.log(1e-3)
+        model.upper[slot + 1] = math.log(max(0.5 * (highest - lowest), 2.0))
     theta[4] = 0.5
     model.lower[4] = max(min(3.0 / rows.units, 0.5), 0.1)
     model.upper[4] = 1.0 - model.lower[4]
@@ -189,7 +194,8 @@ LOGNORMAL_MIXTURE = Family(
     _to_scipy,
     (
         *(Edge(slot, False, "one component shrinks to a point", UNBOUNDED) for slot in (1, 3)),
-        *(Edge(slot, True, "one component's spread grows without end") for slot in (1, 3)),
+        *(Edge(slot, True, "one component grows wider than the data") for slot in (1, 3)),
+        *(Edge(slot, up, "one component leaves the data") for slot in (0, 2) for up in (False, True)),
         *(Edge(4, upper, "the proportion is at its bound", OK) for upper in (False, True)),
     ),
     on_log=True,

@@ -89,7 +89,7 @@ def _search(
     small = rows.exact < 15 and rows.interval < 500
     thorough = model.tolerance < 1e-5 and (small or (goal.kind == FREE and not model.local))
     for attempt in range(model.starts):
-        if status == OK and not thorough:
+        if status <= (LIMIT if model.tolerance > 1e-5 else OK) and not thorough:
             break
         reached = _climb_from_start(model, rows, goal, attempt, theta, jet)
         status = _keep_better(model, reached, theta, jet, status, best, best_jet)
@@ -208,11 +208,12 @@ def fit_held(model: Record, rows: Record, goal: Goal, theta: Pointer) -> tuple[f
             _lean(model, constraint, theta)
         status = climb(model, rows, goal, theta, jet)
         model.pivot = 0
-    if status == FAILED and not rows.pinched:
+    boxed = model.size > 1 and model.upper[0] < math.inf and math.isnan(model.fixed[0])
+    if status == FAILED and (boxed or not rows.pinched):
         copy(pointer(model.theta), other, model.size)
         reached = climb(model, rows, goal, other, other_jet)
         status = _keep_better(model, reached, other, other_jet, status, theta, jet)
-    if status == FAILED or (model.starts > 1 and model.tolerance < 1e-5):
+    if (status == FAILED and not boxed) or (model.starts > 1 and model.tolerance < 1e-5):
         status = _search(model, rows, goal, status, theta, jet)
     if cliff and sign > 0.0:  # just past the cliff lies every larger mean
         _start(model, rows, 0, math.inf, other)

@@ -12,7 +12,7 @@ from estimand.compiled.jets import curvature_at, jet_length, slope_at
 from estimand.compiled.jit import callback, inline, routine
 from estimand.compiled.pointers import Pointer, Record, advance, call, copy, scratch
 from estimand.families.contract import FAILED, LIMIT, OK, SIGNATURES
-from estimand.fitting.constraint import FREE, PARAMETER, Goal, restore
+from estimand.fitting.constraint import FREE, PARAMETER, Goal, excess, restore
 
 MAX_ITERATIONS = 300
 MAX_SETBACKS = 200
@@ -60,16 +60,36 @@ def solve(jet: Pointer, moving: Pointer, theta: Pointer, size: int, vector: Poin
 
 @routine
 def _choose_pivot(model: Record, theta: Pointer, constraint: Pointer) -> int:
-    """The location, unless the target is far more sensitive to another coordinate."""
+    """The coordinate that can move the target most. An unbounded location is much preferred."""
     pivot, strongest = -1, -1.0
     for i in range(model.size):
         if model.lower[i] < model.upper[i]:
-            inside = model.lower[i] < theta[i] < model.upper[i]
-            size = 30.0 * _magnitude(theta[i]) if i == 0 else 1.0 * inside
-            strength = size * abs(constraint[slope_at(i)])
+            room = min(theta[i] - model.lower[i], model.upper[i] - theta[i])
+            room = 30.0 * _magnitude(theta[i]) if i == 0 and room == math.inf else min(room, 1.0)
+            strength = room * abs(constraint[slope_at(i)])
             if strength > strongest:
                 pivot, strongest = i, strength
     return pivot
+
+
+@routine
+def _approach(model: Record, goal: Goal, theta: Pointer) -> int:
+    """Move every coordinate toward a goal that the location cannot meet alone. Returns a pivot."""
+    constraint, step = scratch(jet_length(model.size)), scratch(model.size)
+    for _ in range(25):
+        excess(model, theta, goal, constraint)
+        squares = 0.0
+        for i in range(model.size):
+            step[i] = -constraint[0] * constraint[slope_at(i)]
+            if theta[i] == (model.upper[i] if step[i] > 0.0 else model.lower[i]):
+                step[i] = 0.0
+            squares += constraint[slope_at(i)] ** 2 if step[i] else 0.0
+        if abs(constraint[0]) < 1e-3:
+            return _choose_pivot(model, theta, constraint)
+        if not 0.0 < squares < math.inf or not math.isfinite(constraint[0]):
+            break
+        move(model, theta, step, min(1.0 / squares, longest_stride(model, theta, step)), theta)
+    return -1
 
 
 @routine
@@ -250,6 +270,9 @@ def _climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer
             pivot = i if model.lower[i] < model.upper[i] else pivot
         wanted = int(goal.point) if goal.kind == PARAMETER else model.pivot
         pivot = wanted if model.lower[wanted] < model.upper[wanted] else pivot
+        boxed = pivot >= 0 and model.upper[0] - model.lower[0] < math.inf
+        if boxed and goal.kind != PARAMETER and not model.pivot:
+            pivot = _approach(model, goal, advance(here, 2 * length))
     if (goal.kind != FREE and pivot < 0) or not _visit(model, rows, goal, pivot, here):
         return FAILED
     status, idle, setbacks = FAILED, 0, 0
@@ -276,6 +299,7 @@ def _climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer
             break
         noise = 1e-14 * (abs(here[0]) + rows.units)
         idle = idle + 1 if gain < 1e-3 * model.tolerance + 1e-9 + noise else 0
+        idle += 2 * (definite and gain < 0.1 * model.tolerance and model.tolerance > 1e-5)
         stride, reached = min(1.0, longest), -math.inf
         corrections = 3 if iteration > 25 and iteration % 2 and goal.kind == FREE else 0
         for _ in range(30 if idle < 5 else 0):

@@ -1,6 +1,7 @@
 """Numbers and one-sentence answers, shared by every view."""
 
 import math
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from estimand.fitting.targets import Cdf, Quantile, RestrictedMean, ReturnLevel, Survival, Target
@@ -11,12 +12,12 @@ if TYPE_CHECKING:
 
 
 def number(value: float, digits: int = 4) -> str:
-    """With all its whole digits up to a billion, and otherwise `digits` significant ones."""
+    """With all its whole digits below ten million, and otherwise `digits` significant ones."""
     if math.isnan(value):
         return "none"
     if math.isinf(value):
         return "infinity" if value > 0 else "-infinity"
-    if 10 ** (digits - 1) <= abs(value) < 1e9:
+    if 10 ** (digits - 1) <= abs(value) < 1e7:
         return f"{value:.0f}"
     return f"{value:.{digits}g}"
 
@@ -28,7 +29,7 @@ def digits_for(*values: float) -> int:
         finite.append(1.0)
     gaps = [
         (high - low) / max(abs(low), abs(high))
-        for low, high in zip(finite, finite[1:], strict=False)
+        for low, high in pairwise(finite)
     ]
     return min(12, max([4, *(2 - math.floor(math.log10(gap)) for gap in gaps if gap > 1e-10)]))
 

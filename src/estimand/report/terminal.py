@@ -29,6 +29,9 @@ from estimand.weights import CRITERIA
 
 View = Iterator[RenderableType]
 
+_UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_JOINERS = "\u200c\u200d"  # part of the spelling of Persian and Indic names
+
 _MEANINGS = {
     "nonparametric": "no model",
     "tail": "if a family holds near the target",
@@ -39,7 +42,7 @@ _MEANINGS = {
 def plain(text: object, style: str = "") -> Text:
     """Text that is never read as markup, with anything that could steer a terminal escaped."""
     shown = (
-        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") else char
+        ascii(char)[1:-1] if unicodedata.category(char) in _UNSAFE and char not in _JOINERS else char
         for char in str(text)
     )
     return Text("".join(shown), style)

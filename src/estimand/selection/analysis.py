@@ -67,11 +67,14 @@ class Analysis:
 
     @cached_property
     def _tail_candidates(self) -> list[Candidate]:
-        """Ten failures support two parameters. But a heavy tail is never left unrepresented."""
-        small = [c for c in self.options.candidates if c.model.free_count <= 2]
-        if not small or any(candidate.model.family.heavy for candidate in small):
-            return small
-        return [c for c in self.options.candidates if c in small or c.model.family.heavy]
+        return [c for c in self.options.candidates if c.model.free_count <= 2]
+
+    def _tail_suits(self, target: Target) -> bool:
+        """Not where leaving out the larger candidates would leave out every heavy upper tail."""
+        if isinstance(tail := self._tail(target), str):
+            return False
+        heavy = [c for c in self.options.candidates if c.model.family.heavy]
+        return tail.tail == LOWER_TAIL or not heavy or any(c in self._tail_candidates for c in heavy)
 
     def _tail(self, target: Target) -> Simulation | str:
         """The tail's fits, or a clause on why the strategy does not apply."""
@@ -126,7 +129,7 @@ class Analysis:
                 "nonparametric",
                 f"The data reach the target, so {self._describe(target, 'nonparametric')}.",
             )
-        strategy = "average" if isinstance(self._tail(target), str) else "tail"
+        strategy = "tail" if self._tail_suits(target) else "average"
         return (
             strategy,
             f"The data alone do not suffice ({obstacle}), so {self._describe(target, strategy)}.",

@@ -7,6 +7,7 @@ the sign, so that large is always extreme.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -125,7 +126,7 @@ class Calibration:
         scores = np.empty((len(sources), 0))
         while True:
             done = scores.shape[1]
-            more = range(done, min(draws, max(2 * done, self._pilot_draws(alpha))))
+            more = range(done, min(draws, max(2 * done, self.pilot_draws(alpha))))
             scores = np.hstack((scores, sign * self._scores(sources, goal, more)))
             levels = [_critical(row, alpha) for row in scores]
             worst = max(levels)
@@ -135,65 +136,90 @@ class Calibration:
             close = [k for k, own in enumerate(levels) if own.level >= worst.level - margin]
             sources, scores = [sources[k] for k in close], scores[close]
 
-    def _pilot_draws(self, alpha: float) -> int:
+    def pilot_draws(self, alpha: float) -> int:
         return min(self.draws, math.ceil(10 / alpha) - 1)
 
     def limit(self, sign: int, alpha: float, progress: Progress = silent) -> Limit:
-        """Solve for the level that is its own critical level, at the place where the score meets it."""
-        ensemble, axis = self.simulation.ensemble, self.axis
-        end = axis.ends[sign > 0]
+        """Search on a few draws first, and then on all of them from where that ended."""
         progress("Calibrating", 0.0)
-        nominal = ensemble.place_at(axis, sign * normal_critical(alpha))
-        pilot = self.critical(nominal, sign, alpha, self._pilot_draws(alpha))
-        level = pilot.level if pilot.level < math.inf else normal_critical(alpha) + 1
-        tolerance = 0.4 * _standard_error(alpha, self.draws)
+        search = _Search(self, sign, alpha)
+        level, few = normal_critical(alpha), self.pilot_draws(alpha)
+        if few < self.draws:
+            rough = search.settle(level, few).level
+            level = rough if rough < math.inf else search.score_at_end
+        progress("Calibrating", 0.3)
+        critical = search.settle(level, self.draws)
+        place = search.place_at(critical.level)
+        if self.axis.whole:
+            place = search.settle_count(place)
+        return Limit(place, critical)
+
+
+class _Search:
+    """For the level that is its own critical level, at the place where the observed score meets it."""
+
+    def __init__(self, calibration: Calibration, sign: int, alpha: float) -> None:
+        self.calibration, self.sign, self.alpha = calibration, sign, alpha
+        self.ensemble, self.axis = calibration.simulation.ensemble, calibration.axis
+        self.end = self.axis.ends[sign > 0]
+        self.start = self.ensemble.place_at(self.axis, sign * normal_critical(alpha))
+        self.seen: dict[tuple[float, int], Critical] = {}
+
+    @cached_property
+    def score_at_end(self) -> float:
+        return self.sign * self.ensemble.score(self.axis.goal(self.end))
+
+    def place_at(self, level: float) -> float:
+        if level == math.inf:
+            return self.end
+        return self.ensemble.place_at(self.axis, self.sign * level, self.start)
+
+    def critical(self, place: float, draws: int) -> Critical:
+        if (place, draws) not in self.seen:
+            self.seen[place, draws] = self.calibration.critical(place, self.sign, self.alpha, draws)
+        return self.seen[place, draws]
+
+    def settle(self, level: float, draws: int) -> Critical:
+        """The level is infinite if the far end of the axis is accepted."""
+        few = self.calibration.pilot_draws(self.alpha)
+        tolerance = (0.4 if draws == self.calibration.draws else 1.0) * _standard_error(self.alpha, draws)
         accepted, rejected = (-math.inf, math.inf), (math.inf, -math.inf)  # a level and its gap
-        seen: dict[float, Critical] = {}
-        for done in range(_MOST_ROUNDS):
-            progress("Calibrating", 1 - 0.8 * 0.5**done)
-            place = ensemble.place_at(axis, sign * level, nominal)
-            if place not in seen:
-                seen[place] = self.critical(place, sign, alpha, self.draws)
-            critical = seen[place]
-            if place == end:
-                level = sign * ensemble.score(axis.goal(end))
+        for _ in range(_MOST_ROUNDS):
+            place = self.place_at(level)
+            critical = self.critical(place, draws)
+            if place == self.end:
+                level = self.score_at_end
                 if level <= critical.level:
-                    return Limit(end, critical)
+                    return critical._replace(level=math.inf)
             gap = critical.level - level
+            if abs(gap) <= tolerance:
+                return critical
+            if draws > few and abs(gap) < 3 * _standard_error(self.alpha, few):
+                # If a few draws show that so short a move hardly changes the level, it stands.
+                here, there = (self.critical(at, few).level for at in (place, self.place_at(critical.level)))
+                if abs(there - here) <= tolerance:
+                    return critical
             if gap > 0:
                 accepted, before = (level, gap), accepted
             else:
                 rejected, before = (level, gap), rejected
-            if abs(gap) <= tolerance:
-                level = critical.level
-                break
             level = _next_level((level, gap), before, accepted, rejected)
             if rejected[0] - accepted[0] <= 2 * tolerance:
                 break
         else:
             level = rejected[0]  # the nearest level that is known to be safe; infinite if none is
-        place = ensemble.place_at(axis, sign * level, nominal) if level < math.inf else end
-        if axis.whole:
-            place = self._settle_count(place, sign, alpha, seen)
-        shift = level - critical.level if critical.level < math.inf else 0.0
-        return Limit(
-            place, Critical(level, critical.low + shift, critical.high + shift, critical.left_out)
-        )
+        error = (critical.high - critical.low) / 2 if critical.high < math.inf else tolerance
+        return Critical(level, level - error, level + error, critical.left_out)
 
-    def _settle_count(
-        self, place: float, sign: int, alpha: float, seen: dict[float, Critical]
-    ) -> float:
+    def settle_count(self, place: float) -> float:
         """Among small counts the critical level jumps, so test the neighbours themselves."""
-        axis = self.axis
 
         def passed(count: float) -> bool:
-            at = axis.place(count)
-            if at not in seen:
-                seen[at] = self.critical(at, sign, alpha, self.draws)
-            rejected = sign * self.simulation.ensemble.score(axis.goal(at)) > seen[at].level
-            return rejected == (sign > 0)
+            at = self.axis.place(count)
+            level = self.critical(at, self.calibration.draws).level
+            return (self.sign * self.ensemble.score(self.axis.goal(at)) > level) == (self.sign > 0)
 
-        count = axis.value(place)
+        count = self.axis.value(place)
         for _ in range(3 if count < 1000 else 0):
             if not passed(count):
                 count += 1
@@ -201,7 +227,7 @@ class Calibration:
                 count -= 1
             else:
                 break
-        return axis.place(count) if count < math.inf else place
+        return self.axis.place(count) if count < math.inf else place
 
 
 _Trial = tuple[float, float]

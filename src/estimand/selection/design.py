@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from estimand.data.sample import Flags, Floats, Sample
 
-MOST_TIMES = 64
+MOST_TIMES = 24
 """Censoring and entry times are moved to the nearest of about this many, to bound a draw's cost."""
 
 MOST_DRAWN_LIMITS = 400
@@ -64,7 +64,8 @@ def design_of(sample: Sample) -> Design:
         left = right = np.fmax(left, right)
     last = schedule[-1:] if schedule.size else np.empty(0)
     times = np.concatenate((sample.entry, left, right, last))
-    grid = _grid(times, np.concatenate((counts, counts, counts, np.ones(last.size))))
+    weights = np.concatenate((counts, counts, counts, np.ones(last.size)))
+    grid = _grid(times, weights, MOST_TIMES * (2 if sample.late.any() else 1))
     middles = np.concatenate(([-1e300], (grid[1:-2] + grid[2:-1]) / 2, [1e300]))[-(grid.size - 1) :]
 
     def nearest(values: Floats) -> NDArray[np.intp]:
@@ -131,15 +132,15 @@ def _shared_schedule(sample: Sample) -> Floats:
     return schedule[1:] if schedule[0] == 0 and not sample.left.any() else schedule
 
 
-def _grid(times: Floats, counts: Floats) -> Floats:
+def _grid(times: Floats, counts: Floats, size: int) -> Floats:
     finite = np.isfinite(times)
     distinct, which = np.unique(times[finite], return_inverse=True)
-    if distinct.size > MOST_TIMES:
+    if distinct.size > size:
         # Closer together at both ends, where few units decide what is seen of a tail.
-        shares = np.sin(np.linspace(0, np.pi / 2, MOST_TIMES * 3 // 4)) ** 2
+        shares = np.sin(np.linspace(0, np.pi / 2, size * 3 // 4)) ** 2
         units = np.bincount(which, counts[finite]).cumsum()
         by_units = np.searchsorted(units, shares * units[-1]).clip(max=distinct.size - 1)
-        by_rank = np.linspace(0, distinct.size - 1, MOST_TIMES // 4).astype(int)
+        by_rank = np.linspace(0, distinct.size - 1, size // 4).astype(int)
         distinct = distinct[np.union1d(by_units, by_rank)]
     return np.concatenate(([-np.inf], distinct, [np.inf]))
 

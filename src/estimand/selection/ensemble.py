@@ -76,7 +76,7 @@ class Ensemble:
             if fitted.status <= LIMIT and bonuses[index] == -math.inf:
                 k = candidate.model.free_count
                 reason = f"{CRITERIA[criterion]} needs at least {k + 2} units for {k} parameters"
-            plausible = weight > 0 and weight >= PLAUSIBLE * weights.max()
+            plausible = weight > 0 and weight >= PLAUSIBLE * float(weights.max())
             members.append(
                 Member(candidate, fitted, working[index], bonuses[index], weight, plausible, reason)
             )

@@ -78,17 +78,17 @@ class GroupEstimates:
             ]
         return whole
 
-    def plot(self, kind: str = "probability", ax: Any = None, **options: Any) -> Any:
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
         """As `Estimate.plot`, with one panel a group. `ax` is then one axes a panel."""
         from estimand.report.plots import draw_groups
 
         return draw_groups(self, kind, ax, **options)
 
-    def to_html(self) -> str:
+    def to_html(self, **options: Any) -> str:
         """The report: one page that needs no other file."""
         from estimand.report.page import page
 
-        return page(self)
+        return page(self, **options)
 
     def to_csv(self) -> str:
         """One row for each estimate and contrast, for a spreadsheet."""

@@ -101,14 +101,21 @@ class Estimate:
         fields = {"target": str(self.target)} | {name: getattr(self, name) for name in names}
         return strict(fields) | {"candidates": [fit.to_dict() for fit in self.candidates]}
 
-    def plot(self, kind: str = "probability", ax: Any = None, **options: Any) -> Any:
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
         """Draw on `ax`, or on a new figure, and return the axes.
 
-        `kind` is "probability", "distribution", "survival", "hazard" or "forest".
+        `kind` is "probability", "distribution", "survival", "hazard" or "forest"; by default the
+        one that suits the target.
         """
         from estimand.report.plots import draw
 
         return draw(self, kind, ax, **options)
+
+    def to_html(self, **options: Any) -> str:
+        """The report: one page that needs no other file."""
+        from estimand.report.page import page
+
+        return page(self, **options)
 
     def _repr_html_(self) -> str:
         from estimand.report.notebook import as_html
