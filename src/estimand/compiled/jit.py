@@ -6,15 +6,19 @@ work space comes from the stack (`pointers.scratch`).
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar
+from threading import get_ident
+from typing import Any, TypeVar, cast
 
 from numba import cfunc, njit, types
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+deferred: dict[int, BaseException] = {}
+"""By thread, what Python code raised when compiled code called it, which the entry then raises."""
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _SOURCE_ROOT = Path(__file__).parents[2]
@@ -53,9 +57,18 @@ def _internal(function: Any, fastmath: bool = False, forceinline: bool = False) 
 
 def entry(function: Function) -> Function:
     """A function that Python calls: compiled on first use, cached on disk, free of the GIL."""
-    return _cached(
+    compiled = _cached(
         function, function.__module__, lambda **more: njit(nogil=True, **_OPTIONS, **more)
     )
+
+    @wraps(function)
+    def checked(*args: Any) -> Any:
+        result = compiled(*args)
+        if deferred and (error := deferred.pop(get_ident(), None)):
+            raise error
+        return result
+
+    return cast(Function, checked)
 
 
 def callback(function: Callable[..., None], signature: Any, specialised_for: str) -> Any:

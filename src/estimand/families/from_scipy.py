@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 from itertools import product
+from threading import get_ident
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,6 +17,7 @@ import numpy as np
 from scipy import special, stats
 
 from estimand.compiled.jets import curvature_at, jet_length, slope_at
+from estimand.compiled.jit import deferred
 from estimand.errors import InputError
 from estimand.families.contract import DENSITY, LOWER, MAX_PARAMETERS, MEAN, MODEL, ROWS, UPPER
 from estimand.families.family import Family, Parameter
@@ -34,7 +36,7 @@ def from_scipy(distribution: Any) -> Family:
         )
     kernel = _Kernel(distribution)
     return Family(
-        f"scipy.{distribution.name}",
+        f"scipy.{distribution.name}" if distribution.name != "Distribution" else type(distribution).__name__,
         kernel,
         kernel.parameters,
         lambda stats, **parameters: distribution(**parameters),
@@ -223,9 +225,18 @@ class _Kernel:
 def _exported(method: Callable[..., None], *kinds: Any) -> SimpleNamespace:
     def called(model_at: int, theta_at: int, *rest: Any) -> None:
         model = _view(model_at, MODEL)[0]
-        # The solver tries wild parameters, and sees their NaNs for itself.
-        with np.errstate(all="ignore"):
-            method(model, _view(theta_at, float, model["size"]), *rest)
+        try:
+            if get_ident() not in deferred:
+                # The solver tries wild parameters, and sees their NaNs for itself.
+                with np.errstate(all="ignore"):
+                    return method(model, _view(theta_at, float, model["size"]), *rest)
+        except Exception as error:
+            failure = InputError(f"the family's own code failed: {type(error).__name__}: {error}")
+            failure.__cause__, deferred[get_ident()] = error, failure
+        except KeyboardInterrupt as interrupt:
+            deferred[get_ident()] = interrupt
+        if method.__name__ in ("_loglik", "_points", "_describe"):  # a NaN ends the search quickly
+            _view(rest[-1], float)[0] = np.nan
 
     function = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, *kinds)(called)
     return SimpleNamespace(address=ctypes.cast(function, ctypes.c_void_p).value, function=function)

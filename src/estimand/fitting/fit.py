@@ -169,9 +169,10 @@ def summarise(fitted: Fitted, sample: Sample) -> Fit:
     params, se, slopes = {}, {}, []
     for parameter in model.family.parameters:
         slot, name = parameter.slot, parameter.name
-        params[name] = model.fixed.get(name) or float(parameter.public(values[slot]))
+        params[name] = model.fixed.get(name, float(parameter.public(values[slot])))
         slope = parameter.power * params[name] if parameter.power else 1.0
-        se[name] = abs(slope) * math.sqrt(covariance[slot][slot])
+        slope = 0.0 if name in model.fixed else slope
+        se[name] = abs(slope) * math.sqrt(max(covariance[slot][slot], 0.0))
         slopes.append((slot, slope))
     cov = np.array([[a * covariance[i][j] * b for j, b in slopes] for i, a in slopes])
     return Fit(

@@ -215,9 +215,11 @@ def fit_held(model: Record, rows: Record, goal: Goal, theta: Pointer) -> tuple[f
         status = _keep_better(model, reached, other, other_jet, status, theta, jet)
     if (status == FAILED and not boxed) or (model.starts > 1 and model.tolerance < 1e-5):
         status = _search(model, rows, goal, status, theta, jet)
-    if cliff and sign > 0.0:  # just past the cliff lies every larger mean
+    if cliff:  # the best fit on the cliff is as good as any with a larger mean, just past it
         _start(model, rows, 0, math.inf, other)
         reached = _climb_without(model, rows, Goal(FREE, 0.0, 0.0, 0.0), 1, other, other_jet)
-        status = _keep_better(model, reached, other, other_jet, status, theta, jet)
+        excess(model, other, goal, constraint)
+        if sign > 0.0 or constraint[0] < 0.0:
+            status = _keep_better(model, reached, other, other_jet, status, theta, jet)
     model.lower[1] = least_shape
     return sign * math.sqrt(2.0 * max(model.jet[0] - jet[0], 0.0)), status

@@ -36,6 +36,10 @@ class Critical(NamedTuple):
     high: float
     left_out: float
     """The share of draws that had no estimate."""
+    lumpy_gap: float | None = None
+    """Where many draws tie with the observed score, as with counts, the level moves
+    with the place and says little. This is then the p-value's distance from alpha, in normal units.
+    """
 
 
 class Limit(NamedTuple):
@@ -56,7 +60,7 @@ def _p_value(scores: Floats, observed: float) -> float:
     return (1 + np.count_nonzero(scores >= observed - TIE)) / (1 + _counted(scores))
 
 
-def _critical(scores: Floats, alpha: float) -> Critical:
+def _critical(scores: Floats, alpha: float, observed: float) -> Critical:
     """The p-value is at most alpha exactly where the observed score exceeds this level."""
     ranked = np.concatenate(([np.inf], -np.sort(-scores[~np.isnan(scores)]) + TIE, [0.0]))
     rank = math.floor(alpha * (1 + _counted(scores)) + 1e-9)
@@ -64,7 +68,10 @@ def _critical(scores: Floats, alpha: float) -> Critical:
     level, low, high = np.interp(
         [rank, rank + error, max(rank - error, min(rank, 1))], np.arange(ranked.size), ranked
     )
-    return Critical(float(level), float(low), float(high), float(np.isnan(scores).mean()))
+    ties = np.count_nonzero(np.abs(scores - observed) <= TIE)
+    gap = normal_critical(alpha) - normal_critical(min(_p_value(scores, observed), 0.9))
+    lumpy_gap = gap if ties > 3 + rank / 10 and rank else None
+    return Critical(float(level), float(low), float(high), float(np.isnan(scores).mean()), lumpy_gap)
 
 
 def _standard_error(alpha: float, draws: int) -> float:
@@ -123,13 +130,13 @@ class Calibration:
         sources = list(self._sources(goal))
         if not sources:
             return Critical(0.0, 0.0, 0.0, 0.0)
-        scores = np.empty((len(sources), 0))
+        observed, scores = sign * self.simulation.ensemble.score(goal), np.empty((len(sources), 0))
         while True:
             done = scores.shape[1]
             more = range(done, min(draws, max(2 * done, self.pilot_draws(alpha))))
             scores = np.hstack((scores, sign * self._scores(sources, goal, more)))
-            levels = [_critical(row, alpha) for row in scores]
-            worst = max(levels)
+            levels = [_critical(row, alpha, observed) for row in scores]
+            worst = max(levels, key=lambda own: (round(own.level, 3), own.lumpy_gap or -math.inf))
             if more.stop == draws:
                 return worst
             margin = 3 * _standard_error(alpha, more.stop) * math.sqrt(1 - more.stop / draws)
@@ -192,6 +199,9 @@ class _Search:
                 if level <= critical.level:
                     return critical._replace(level=math.inf)
             gap = critical.level - level
+            if critical.lumpy_gap is not None and not self.axis.whole:
+                gap, error = critical.lumpy_gap, _standard_error(self.alpha, draws)
+                critical = Critical(level + gap, level + gap - error, level + gap + error, critical.left_out)
             if abs(gap) <= tolerance:
                 return critical
             if draws > few and abs(gap) < 3 * _standard_error(self.alpha, few):

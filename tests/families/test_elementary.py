@@ -1,0 +1,71 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from numba import njit
+from pytest import approx
+from scipy import special, stats
+
+from estimand.compiled import elementary
+from estimand.compiled.special import normal_quantile, normal_tail
+from estimand.selection.drawing import binomial, branch, uniform
+
+
+@njit
+def elementary_at(x):
+    return elementary.exp(x), elementary.expm1(x), elementary.log(x), elementary.log1p(x)
+
+
+@njit
+def normal_at(z):
+    return normal_tail(z)[0], normal_quantile(-normal_tail(z)[0])
+
+
+@njit
+def binomial_at(n, p, u):
+    return binomial(n, p, u)
+
+
+@njit
+def uniforms(key, draws, units):
+    return np.array([[uniform(branch(key, i), j) for j in range(units)] for i in range(draws)])
+
+
+@given(
+    st.floats(-700, 700) | st.floats(-1e-3, 1e-3) | st.floats(710, 1e300) | st.floats(-1e300, -750)
+)
+@example(math.inf)
+@example(-math.inf)
+@example(math.nan)
+@example(0.0)
+@example(-1.0)
+@example(5e-324)
+def test_exp_and_log_match_numpy(x):
+    with np.errstate(all="ignore"):
+        expected = np.exp(x), np.expm1(x), np.log(x), np.log1p(x)
+    assert elementary_at(x) == approx(expected, rel=1e-15, abs=0, nan_ok=True)
+
+
+@given(st.floats(-30, 1e4))
+def test_the_normal_tail_and_its_inverse(z):
+    log_tail, back = normal_at(z)
+    assert log_tail == approx(special.log_ndtr(-z), rel=1e-12, abs=0)
+    assert back == approx(z, rel=1e-12, abs=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("n", "p"), [(1, 0.3), (12, 0.8), (1e9, 3e-8), (5000, 0.4), (1e6, 0.99999)]
+)
+def test_binomial_draws_are_its_quantiles(n, p):
+    for u in (0.0137, 0.31, 0.77, 0.9991):
+        assert binomial_at(float(n), p, u) == stats.binom.ppf(1 - u, n, p)
+
+
+def test_random_numbers_are_uniform_and_unrelated():
+    u = uniforms(0, 4000, 6)
+    assert stats.kstest(u.ravel(), "uniform").pvalue > 1e-3
+    assert np.corrcoef(np.hstack((u[1:], u[:-1])).T) == approx(
+        np.eye(12), abs=4.5 / math.sqrt(4000)
+    )

@@ -1,0 +1,77 @@
+import pickle
+
+import numpy as np
+import oracle
+import pytest
+from pytest import approx
+from scipy import stats
+
+import estimand as es
+
+
+@pytest.mark.parametrize(
+    ("own", "family"),
+    [(stats.weibull_min, "weibull"), (stats.gamma, "gamma"), (stats.lognorm, "lognormal"),
+     (stats.expon, "exponential"), (stats.gumbel_r, "gumbel"), (stats.genextreme, "gev"),
+     (stats.poisson, "poisson"), (stats.nbinom, "negbinom")],
+    ids=lambda value: value if isinstance(value, str) else "",
+)  # fmt: skip
+def test_same_results_as_the_built_in_family(own, family):
+    sample = oracle.mixed_sample(family)
+    theirs, ours = es.fit(sample, own), es.fit(sample, family)
+    assert theirs.loglik == approx(ours.loglik, abs=1e-7)
+    assert theirs.quantile([0.1, 0.9]) == approx(ours.quantile([0.1, 0.9]), rel=1e-5)
+    for target in (es.Quantile(0.1), es.Mean()):
+        assert theirs.interval(target) == approx(ours.interval(target), rel=1e-4)
+
+
+def test_a_family_that_is_not_built_in():
+    x = stats.fatiguelife(0.4, scale=2e5).rvs(40, random_state=3)
+    shape, _, scale = stats.fatiguelife.fit(x, 0.4, floc=0, scale=2e5)
+    fit = es.fit(x, stats.fatiguelife)
+    assert fit.params == approx({"c": shape, "scale": scale}, rel=1e-3)
+    assert fit.loglik == approx(fit.to_scipy().logpdf(x).sum())
+    assert pickle.loads(pickle.dumps(fit)).mean() == approx(fit.to_scipy().mean())
+
+
+def test_a_subclass_with_a_fixed_parameter():
+    class Rayleighs(stats.rv_continuous):
+        def _pdf(self, x, power):
+            return power * x ** (power - 1) * np.exp(-(x**power))
+
+        def _cdf(self, x, power):
+            return -np.expm1(-(x**power))
+
+    x = np.array([1.2, 2.9, 3.3, 4.8, 7.1])
+    fit = es.fit(x, Rayleighs(a=0), fixed={"power": 2})
+    assert fit.params["scale"] == approx(np.sqrt(np.mean(x**2)), rel=1e-6)
+
+
+def test_it_takes_part_in_the_calibrated_interval():
+    x = oracle.draw("weibull", 15, seed=2)
+    options = {"strategy": "average", "draws": 39}
+    theirs = es.estimate(x, es.Quantile(0.1), [stats.weibull_min, "lognormal"], **options)
+    ours = es.estimate(x, es.Quantile(0.1), ["weibull", "lognormal"], **options)
+    assert (theirs.value, theirs.lower, theirs.upper) == approx(
+        (ours.value, ours.lower, ours.upper), rel=0.01
+    )
+
+
+def test_an_error_in_the_users_code_is_raised():
+    class Broken(stats.rv_continuous):
+        def _pdf(self, x):
+            raise ZeroDivisionError("my mistake")
+
+        def _ppf(self, p):
+            return -np.log1p(-p)
+
+    with pytest.raises(es.InputError, match="my mistake"):
+        es.fit([1.0, 2.0, 4.0], Broken(a=0))
+
+
+@pytest.mark.parametrize(
+    ("own", "cause"), [(stats.norm(), "itself"), (stats.binom, "whole number")]
+)
+def test_what_cannot_be_fitted(own, cause):
+    with pytest.raises(es.InputError, match=cause):
+        es.fit([1, 2, 3], own)
