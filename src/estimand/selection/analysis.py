@@ -74,7 +74,9 @@ class Analysis:
         if isinstance(tail := self._tail(target), str):
             return False
         heavy = [c for c in self.options.candidates if c.model.family.heavy]
-        return tail.tail == LOWER_TAIL or not heavy or any(c in self._tail_candidates for c in heavy)
+        return (
+            tail.tail == LOWER_TAIL or not heavy or any(c in self._tail_candidates for c in heavy)
+        )
 
     def _tail(self, target: Target) -> Simulation | str:
         """The tail's fits, or a clause on why the strategy does not apply."""

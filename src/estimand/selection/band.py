@@ -11,6 +11,7 @@ from estimand.errors import NoEstimateError
 from estimand.fitting.targets import Survival
 from estimand.selection.analysis import Analysis
 from estimand.selection.calibration import Calibration
+from estimand.selection.inversion import calibrated_limit
 from estimand.selection.usual import envelope_place
 
 _CALIBRATED_POINTS = 4
@@ -43,12 +44,10 @@ def band(analysis: Analysis, x: Floats) -> Band:
             places = [envelope_place(ensemble, axis, sign, options.alpha) for axis in axes]
         else:
             draws = min(options.draws, math.ceil(_TAIL_DRAWS / options.alpha) - 1)
-            levels = [
-                Calibration(analysis.simulation, axes[knot], draws, options.threads)
-                .limit(sign, options.alpha)
-                .critical.level
-                for knot in knots
+            tests = [
+                Calibration(analysis.simulation, axes[k], draws, options.threads) for k in knots
             ]
+            levels = [calibrated_limit(test, sign, options.alpha).critical.level for test in tests]
             places = [
                 ensemble.place_at(axis, sign * level)
                 for axis, level in zip(

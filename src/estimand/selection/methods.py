@@ -20,6 +20,7 @@ from estimand.parallel import Progress
 from estimand.selection import no_failures, usual
 from estimand.selection.calibration import CHEAP_DRAWS, Calibration
 from estimand.selection.ensemble import Ensemble, Member
+from estimand.selection.inversion import calibrated_limit
 from estimand.selection.options import Options
 from estimand.selection.simulation import Simulation
 
@@ -179,7 +180,9 @@ class Families(_OnAxis):
             return Bound(float(limit), left_out=left_out / self.options.draws)
         error = left_out = 0.0
         if self.interval == "calibrated":
-            place, critical = self._calibration(self.options.draws).limit(along, alpha, progress)
+            place, critical = calibrated_limit(
+                self._calibration(self.options.draws), along, alpha, progress
+            )
             left_out = critical.left_out
             if axis.ends[0] < place < axis.ends[1]:
                 near, far = (
