@@ -5,7 +5,9 @@
 With no name it runs every study. `populations` needs the `benchmark` extra.
 """
 
-if __name__ == "coverage":  # Numba looks for the package of this name, and this folder is on the path
+if (
+    __name__ == "coverage"
+):  # Numba looks for the package of this name, and this folder is on the path
     raise ImportError("benchmarks/coverage.py is a script")
 
 import argparse
@@ -66,7 +68,9 @@ def design_cell(group, index, samples, name):
     design = getattr(designs, group)[index]
     truth = design.truths[name]
     draw, value = partial(design.observe, truth, design.n), designs.true_value(truth, design.target)
-    return miss_rates(draw, design.families, design.target, value, samples, generator(design.name, name))
+    return miss_rates(
+        draw, design.families, design.target, value, samples, generator(design.name, name)
+    )
 
 
 def design_study(group, pool, samples, only):
@@ -103,7 +107,9 @@ def agreement_cell(index, samples, name):
         agree = [(r.lower > value, r.upper < value) == cheap for r in (shipped, same_draws)]
         with np.errstate(divide="ignore", invalid="ignore"):
             widths = [np.log(np.divide(r.upper, r.lower)) for r in (shipped, alone)]
-            rows.append((*agree, any(cheap), 1.0 if widths[0] == widths[1] else widths[0] / widths[1]))
+            rows.append(
+                (*agree, any(cheap), 1.0 if widths[0] == widths[1] else widths[0] / widths[1])
+            )
     return np.array(rows)
 
 
@@ -114,7 +120,10 @@ def agreement(pool, samples, only):
         cells = list(pool.map(partial(agreement_cell, index, samples), design.truths))
         agree, same, missed = np.vstack(cells)[:, :3].sum(axis=0).astype(int)
         widths = ", ".join(f"{np.median(cell[:, 3]):.2f}" for cell in cells)
-        print(f"| {design.name} | {sum(map(len, cells))} | {missed} | {agree} | {same} | {widths} |", flush=True)
+        print(
+            f"| {design.name} | {sum(map(len, cells))} | {missed} | {agree} | {same} | {widths} |",
+            flush=True,
+        )
 
 
 def population_cells(samples, source):
@@ -138,7 +147,9 @@ def populations(pool, samples, only):
     print("| n, quantile | Worst | Median | Over 5% |\n|---|---|---|---|")
     for n, p in results[0]:
         rates = np.array([cells[n, p] for cells in results])
-        print(f"| {n}, {p:.0%} | {rates.max():.1f} | {np.median(rates):.1f} | {(rates > 5).sum()} |")
+        print(
+            f"| {n}, {p:.0%} | {rates.max():.1f} | {np.median(rates):.1f} | {(rates > 5).sum()} |"
+        )
     rates = np.array([list(cells.values()) for cells in results])
     print(f"\n{(rates > 5).sum()} of {rates.size} cells miss over 5%.")
 
@@ -146,8 +157,14 @@ def populations(pool, samples, only):
 CONTRASTS = [
     ("n = 20 each, 10% quantile", designs.complete, 20, es.Quantile(0.1), "average"),
     ("n = 60 each, median by auto", designs.randomly_censored, 60, es.Quantile(0.5), "auto"),
-    ("n = 100 each stopped at 6, mean to 30", partial(designs.stopped, at=6), 100, es.RestrictedMean(30), "auto"),
-]  # fmt: skip
+    (
+        "n = 100 each stopped at 6, mean to 30",
+        partial(designs.stopped, at=6),
+        100,
+        es.RestrictedMean(30),
+        "auto",
+    ),
+]
 
 
 def contrast_cell(index, samples, names):
@@ -156,7 +173,12 @@ def contrast_cell(index, samples, names):
     first, second = (designs.true_value(truth, target) for truth in truths)
     missed = []
     for _ in range(samples):
-        options = {"strategy": strategy, "draws": 199, "rng": int(rng.integers(2**32)), "threads": 1}
+        options = {
+            "strategy": strategy,
+            "draws": 199,
+            "rng": int(rng.integers(2**32)),
+            "threads": 1,
+        }
         pair = [es.estimate(observe(truth, n, rng), target, **options) for truth in truths]
         for kind, value in (("difference", first - second), ("ratio", first / second)):
             result = es.contrast(*pair, kind)

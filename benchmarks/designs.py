@@ -37,7 +37,9 @@ SSD = {
     "lognormal": stats.lognorm(1.3, scale=12),
     "loglogistic": stats.fisk(1.4, scale=12),
     "loggumbel": stats.invweibull(0.9, scale=7),
-    "lognormal-mixture": LognormalMixture(0.3, stats.lognorm(0.6, scale=2.5), stats.lognorm(0.8, scale=25)),
+    "lognormal-mixture": LognormalMixture(
+        0.3, stats.lognorm(0.6, scale=2.5), stats.lognorm(0.8, scale=25)
+    ),
 }
 SURVIVAL = {
     "weibull": stats.weibull_min(1.2, scale=8),
@@ -55,7 +57,11 @@ EXTREMES = {
     "lognormal": stats.lognorm(0.35, scale=110),
     "gamma": stats.gamma(10, scale=11),
 }
-REAL = {"normal": stats.norm(0, 3), "logistic": stats.logistic(0, 2), "gumbel": stats.gumbel_r(-1, 2)}
+REAL = {
+    "normal": stats.norm(0, 3),
+    "logistic": stats.logistic(0, 2),
+    "gumbel": stats.gumbel_r(-1, 2),
+}
 DISCRETE = {
     "poisson, mean 4": stats.poisson(4),
     "poisson, mean 40": stats.poisson(40),
@@ -103,7 +109,9 @@ def own_visits(truth, n, rng):
 def seen_once(truth, n, rng):
     values, times = truth.rvs(size=(2, n), random_state=rng)
     failed = values <= times
-    return es.Sample.from_intervals(np.where(failed, np.nan, times), np.where(failed, times, np.nan))
+    return es.Sample.from_intervals(
+        np.where(failed, np.nan, times), np.where(failed, times, np.nan)
+    )
 
 
 def late_entry(truth, n, rng):
@@ -149,7 +157,13 @@ CORE = [
     Design("n = 10, 5% quantile", complete, 10, es.Quantile(0.05), LIFE),
     Design("n = 28, 5% quantile", complete, 28, es.Quantile(0.05), LIFE),
     Design("n = 50, 99% quantile", complete, 50, es.Quantile(0.99), LIFE),
-    Design("n = 50 stopped at 10%, 1% quantile", partial(stopped, share=0.1), 50, es.Quantile(0.01), LIFE),
+    Design(
+        "n = 50 stopped at 10%, 1% quantile",
+        partial(stopped, share=0.1),
+        50,
+        es.Quantile(0.01),
+        LIFE,
+    ),
     Design("n = 30, random censoring, 90% quantile", randomly_censored, 30, es.Quantile(0.9), LIFE),
 ]
 PRESETS = [
@@ -157,8 +171,17 @@ PRESETS = [
     _ssd(28, complete),
     _ssd(8, nondetects, " with non-detects"),
     _ssd(28, nondetects, " with non-detects"),
-    Design("survival: n = 300 stopped at 3, mean to 30", partial(stopped, at=3), 300, es.RestrictedMean(30), SURVIVAL, "survival"),
-    Design("extremes: n = 40, 100-year level", complete, 40, es.ReturnLevel(100), EXTREMES, "extremes"),
+    Design(
+        "survival: n = 300 stopped at 3, mean to 30",
+        partial(stopped, at=3),
+        300,
+        es.RestrictedMean(30),
+        SURVIVAL,
+        "survival",
+    ),
+    Design(
+        "extremes: n = 40, 100-year level", complete, 40, es.ReturnLevel(100), EXTREMES, "extremes"
+    ),
     Design("real: n = 20, 5% quantile", complete, 20, es.Quantile(0.05), REAL, "real"),
     Design("real: n = 20, mean", complete, 20, es.Mean(), REAL, "real"),
     Design("discrete: n = 30, 95% quantile", complete, 30, es.Quantile(0.95), DISCRETE, "discrete"),
@@ -173,5 +196,12 @@ OTHERS = [
     Design("n = 40, late entry, 10% quantile", late_entry, 40, es.Quantile(0.1), LIFE),
     Design("n = 20,000, about 15 failures, 1% quantile", fleet, 20_000, es.Quantile(0.01), LIFE),
     Design("n = 200 (the envelope), 1% quantile", complete, 200, es.Quantile(0.01), LIFE),
-    Design("survival: n = 30, random censoring, mean to 40", randomly_censored, 30, es.RestrictedMean(40), SURVIVAL, "survival"),
+    Design(
+        "survival: n = 30, random censoring, mean to 40",
+        randomly_censored,
+        30,
+        es.RestrictedMean(40),
+        SURVIVAL,
+        "survival",
+    ),
 ]

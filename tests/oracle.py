@@ -16,7 +16,11 @@ PARAMETERS = {
     "gompertz": {"shape": 0.3, "rate": 0.08},
     "gengamma": {"mu": 1.3, "sigma": 0.5, "Q": 0.6},
     "lognormal-mixture": {
-        "meanlog1": 0.2, "sdlog1": 0.3, "meanlog2": 2.0, "sdlog2": 0.4, "proportion": 0.4,
+        "meanlog1": 0.2,
+        "sdlog1": 0.3,
+        "meanlog2": 2.0,
+        "sdlog2": 0.4,
+        "proportion": 0.4,
     },
     "gpd": {"scale": 3.0, "shape": 0.15},
     "normal": {"mean": 4.0, "sd": 2.0},
@@ -25,7 +29,7 @@ PARAMETERS = {
     "gev": {"location": 3.0, "scale": 1.6, "shape": 0.12},
     "poisson": {"mean": 6.5},
     "negbinom": {"mean": 6.5, "size": 2.3},
-}  # fmt: skip
+}
 FAMILIES = list(PARAMETERS)
 COUNTS = ["poisson", "negbinom"]
 WHOLE_LINE = ["normal", "logistic", "gumbel", "gev"]
@@ -58,7 +62,11 @@ _SCIPY = {
     "loggumbel": lambda shape, scale: (stats.invweibull, shape, 0, scale),
     "gompertz": lambda shape, rate: (stats.gompertz, rate / shape, 0, 1 / shape),
     "gengamma": lambda mu, sigma, q: (
-        stats.gengamma, q**-2, q / sigma, 0, np.exp(mu) * (q * q) ** (sigma / q),
+        stats.gengamma,
+        q**-2,
+        q / sigma,
+        0,
+        np.exp(mu) * (q * q) ** (sigma / q),
     ),
     "lognormal-mixture": lambda *values: (_mixture, *values),
     "gpd": lambda scale, shape: (stats.genpareto, shape, 0, scale),
@@ -68,7 +76,7 @@ _SCIPY = {
     "gev": lambda location, scale, shape: (stats.genextreme, -shape, location, scale),
     "poisson": lambda mean: (stats.poisson, mean),
     "negbinom": lambda mean, size: (stats.nbinom, size, size / (size + mean)),
-}  # fmt: skip
+}
 
 
 def call(family, values, method, *x):
@@ -177,10 +185,12 @@ _TAILS = {
     "normal": lambda x, mean, sd: _normal_tails((x - mean) / sd),
     "logistic": lambda x, location, scale: _logistic_tails((x - location) / scale),
     "gumbel": lambda x, location, scale: _from_hazard(mp.exp((location - x) / scale))[::-1],
-    "gev": lambda x, at, scale, shape: _from_hazard((1 + shape * (x - at) / scale) ** (-1 / shape))[::-1],
+    "gev": lambda x, at, scale, shape: _from_hazard((1 + shape * (x - at) / scale) ** (-1 / shape))[
+        ::-1
+    ],
     "poisson": lambda x, mean: _gamma_tails(x + 1, mean)[::-1],
     "negbinom": _negbinom_tails,
-}  # fmt: skip
+}
 
 
 def log_tails(family, values, x):

@@ -22,9 +22,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Batch", "Candidate", "Cdf", "Comparison", "Contrast", "EstimandError", "Estimate", "Fit",
-    "GroupEstimates", "InputError", "Mean", "NoEstimateError", "Quantile", "RestrictedMean", "ReturnLevel", "Sample",
-    "Survival", "compare", "contrast", "estimate", "estimate_groups", "fit", "fit_many", "p_value", "read_groups",
-    "read_sample",
+    "GroupEstimates", "InputError", "Mean", "NoEstimateError", "Quantile", "RestrictedMean",
+    "ReturnLevel", "Sample", "Survival", "compare", "contrast", "estimate", "estimate_groups",
+    "fit", "fit_many", "p_value", "read_groups", "read_sample",
 ]  # fmt: skip
 
 # Loaded on first use, so that `import estimand` and `estimand --help` do not wait for Numba.

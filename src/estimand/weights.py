@@ -12,7 +12,7 @@ PLAUSIBLE = 0.01
 
 
 def penalty(criterion: str, parameters: int, n: int) -> float:
-    """What the criterion adds to minus twice the log-likelihood. AICc's is infinite if n is too small."""
+    """What is added to minus twice the log-likelihood. AICc's is infinite if n is too small."""
     if criterion == "bic":
         return parameters * math.log(n)
     if criterion == "aic" or parameters == 0:

@@ -100,7 +100,7 @@ def test_a_failed_group_sets_the_status_and_keeps_the_rest(command, tmp_path):
 
 
 def test_help_does_not_load_the_compiler():
-    code = "import sys, estimand.cli as c; c.run(['estimate', '--help']); print('numba' in sys.modules)"
+    code = "import sys, estimand.cli as c; c.run(['estimate', '-h']); print('numba' in sys.modules)"
     out = python(code).stdout
     assert "--quantile" in out and out.endswith("False\n")
 

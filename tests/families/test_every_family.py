@@ -63,9 +63,16 @@ def test_restricted_mean_is_the_area_under_the_curve(family, discount):
 
 @pytest.mark.parametrize(
     ("family", "values"),
-    [("weibull", [0.08, 2]), ("weibull", [300, 1.001]), ("gamma", [0.01, 50]), ("lognormal", [0, 6]),
-     ("loglogistic", [1, 0.01]), ("loggumbel", [0.3, 1]), ("gompertz", [-0.5, 0.2])],
-)  # fmt: skip
+    [
+        ("weibull", [0.08, 2]),
+        ("weibull", [300, 1.001]),
+        ("gamma", [0.01, 50]),
+        ("lognormal", [0, 6]),
+        ("loglogistic", [1, 0.01]),
+        ("loggumbel", [0.3, 1]),
+        ("gompertz", [-0.5, 0.2]),
+    ],
+)
 def test_restricted_mean_of_very_wide_and_narrow_distributions(family, values):
     def integrand(y):
         return math.exp(y + oracle.log_tails(family, values, math.exp(y))[1])

@@ -26,19 +26,34 @@ def exact(*values):
 
 
 HAVE_A_FIT = {
-    "coarse intervals": (rows((0, 2, 3), (2, 50, 6), (50, 900, 8), (900, 2e4, 4), (2e4, INF, 1)), POSITIVE),
-    "a poor optimum nearby": (
-        rows(*exact(910, 1180, 1240, 1330, 1490, 1570, 1800, 2150, 2600, 3900, 7700)), SHRINKING[:8] + ["gev"],
+    "coarse intervals": (
+        rows((0, 2, 3), (2, 50, 6), (50, 900, 8), (900, 2e4, 4), (2e4, INF, 1)),
+        POSITIVE,
     ),
-    "mass suspensions": (rows(*exact(20, 75, 140, 410, 655), (300, INF, 4e5), (730, INF, 9e5)), TWO_PARAMETER),
+    "a poor optimum nearby": (
+        rows(*exact(910, 1180, 1240, 1330, 1490, 1570, 1800, 2150, 2600, 3900, 7700)),
+        [*TWO_PARAMETER, "gev"],
+    ),
+    "mass suspensions": (
+        rows(*exact(20, 75, 140, 410, 655), (300, INF, 4e5), (730, INF, 9e5)),
+        TWO_PARAMETER,
+    ),
     "wide range": (rows((3e-4, 3e-4, 4), *exact(0.02, 5, 380, 9e4, 2e7, 6e9)), POSITIVE),
     "one early failure": (rows((41, 41, 1), (20, INF, 3), (260, INF, 17)), TWO_PARAMETER),
-    "millions in bins": (rows((0, 1, 9e4), (1, 3, 8e5), (3, 5, 7e5), (5, 9, 2e5), (9, INF, 900)), TWO_PARAMETER),
+    "millions in bins": (
+        rows((0, 1, 9e4), (1, 3, 8e5), (3, 5, 7e5), (5, 9, 2e5), (9, INF, 900)),
+        TWO_PARAMETER,
+    ),
     "late entry": (
-        rows(*exact(71.5, 74, 75.2, 77.9, 78.3, 80.6, 83, 86.4), (79, INF, 3), (-INF, 77, 1), entry=[70, 70, 72, 71, 75, 73, 78, 76, 74, 72]),
+        rows(
+            *exact(71.5, 74, 75.2, 77.9, 78.3, 80.6, 83, 86.4),
+            (79, INF, 3),
+            (-INF, 77, 1),
+            entry=[70, 70, 72, 71, 75, 73, 78, 76, 74, 72],
+        ),
         [*TWO_PARAMETER, "gompertz"],
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(
@@ -110,22 +125,28 @@ def test_hairline_intervals_act_like_exact_values(family, width):
     assert fit.loglik == approx(plain.loglik + 10 * math.log(2 * width), abs=1e-6)
 
 
+CLAIMS = rows(*exact(101, 103, 106, 112, 121, 140, 190, 420, 9e4), entry=100)
+CEILING = rows(*exact(9, 20, 29, 35, 40, 44, 47, 48.5, 49.4, 49.9))
 NO_MAXIMUM = [
     (rows((8.25, 8.25, 5)), SHRINKING, "all values are identical"),
     (rows((90, INF, 4), (140, INF, 9)), [*SHRINKING, "exponential"], "no failures"),
     (rows((-INF, 2, 4), (-INF, 5, 9)), [*SHRINKING, "exponential"], "no detected values"),
-    (rows((30, INF, 2), (55, INF, 1), (70, 70, 1)), SHRINKING, "only failure time is also the largest"),
+    (
+        rows((30, INF, 2), (55, INF, 1), (70, 70, 1)),
+        SHRINKING,
+        "only failure time is also the largest",
+    ),
     (rows((3, 9, 2), (5, 14, 1), (4, INF, 1), (-INF, 8, 3)), SHRINKING, "inside every interval"),
     (rows((1, 2, 4), (2, 3, 6)), SHRINKING, "inside every interval"),
-    (rows(*exact(9, 20, 29, 35, 40, 44, 47, 48.5, 49.4, 49.9)), ["gengamma"], "Q runs to infinity"),
-    (rows(*exact(9, 20, 29, 35, 40, 44, 47, 48.5, 49.4, 49.9)), ["gev"], "shape falls to -1"),
-    (rows(*exact(101, 103, 106, 112, 121, 140, 190, 420, 9e4), entry=100), ["weibull", "lognormal"], "Pareto"),
-    (rows(*exact(101, 103, 106, 112, 121, 140, 190, 420, 9e4), entry=100), ["gamma"], "shape runs to zero"),
-    (rows(*exact(101, 103, 106, 112, 121, 140, 190, 420, 9e4), entry=100), ["normal", "logistic", "gumbel"], "exponential limit"),
+    (CEILING, ["gengamma"], "Q runs to infinity"),
+    (CEILING, ["gev"], "shape falls to -1"),
+    (CLAIMS, ["weibull", "lognormal"], "Pareto"),
+    (CLAIMS, ["gamma"], "shape runs to zero"),
+    (CLAIMS, ["normal", "logistic", "gumbel"], "exponential limit"),
     (rows((4, 4, 6), (5, 5, 11), (6, 6, 7), (7, 7, 1)), ["negbinom"], "Poisson limit"),
     (rows((0, 0, 12)), ["poisson", "negbinom"], "every count is zero"),
     (rows((2, 2, 6), *exact(9, 14, 22, 31, 50, 77)), ["lognormal-mixture"], "shrinks to a point"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(
@@ -152,10 +173,14 @@ def test_barely_overdispersed_counts_have_a_large_size():
 
 @pytest.mark.parametrize(
     ("values", "family", "message"),
-    [([3, 0, 5], "weibull", "row 2: zero is outside the support"),
-     ([3, 4, -5], "gamma", r"row 3: -5 \(negative\)"), ([3, 4.5], "poisson", "row 2: 4.5 .* counts"),
-     ([-1, 4], "negbinom", "row 1"), ([1, 2], "weibul", "did you mean 'weibull'")],
-)  # fmt: skip
+    [
+        ([3, 0, 5], "weibull", "row 2: zero is outside the support"),
+        ([3, 4, -5], "gamma", r"row 3: -5 \(negative\)"),
+        ([3, 4.5], "poisson", "row 2: 4.5 .* counts"),
+        ([-1, 4], "negbinom", "row 1"),
+        ([1, 2], "weibul", "did you mean 'weibull'"),
+    ],
+)
 def test_impossible_rows_are_named(values, family, message):
     with pytest.raises(es.InputError, match=message):
         es.fit(values, family)

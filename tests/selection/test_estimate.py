@@ -21,9 +21,12 @@ def weibull(n, seed=0):
 
 @pytest.mark.parametrize(
     ("criterion", "penalty"),
-    [("aic", lambda k: 2 * k), ("bic", lambda k: k * math.log(70)),
-     ("aicc", lambda k: 2 * k + 2 * k * (k + 1) / (70 - k - 1))],
-)  # fmt: skip
+    [
+        ("aic", lambda k: 2 * k),
+        ("bic", lambda k: k * math.log(70)),
+        ("aicc", lambda k: 2 * k + 2 * k * (k + 1) / (70 - k - 1)),
+    ],
+)
 def test_weights_follow_the_criterion_and_priors(fans, criterion, penalty):
     families = ["exponential", es.Candidate("weibull", prior=3), "lognormal"]
     result = es.estimate(fans, B10, families, "select", criterion=criterion, **FEW)
@@ -89,10 +92,20 @@ def test_a_falling_gompertz_opens_the_mean():
         (weibull(30), es.ReturnLevel(100), "extremes", "average"),
         (weibull(200), B10, ["weibull"], "average"),
         (weibull(30), es.Mean(), "life", "average"),
-        (es.Sample(np.maximum(weibull(30), 2), nondetect=weibull(30) < 2), es.Quantile(0.05), "life", "average"),
-        (es.Sample(weibull(30), censored=np.arange(30) % 3 == 0), es.Quantile(0.99), "life", "average"),
+        (
+            es.Sample(np.maximum(weibull(30), 2), nondetect=weibull(30) < 2),
+            es.Quantile(0.05),
+            "life",
+            "average",
+        ),
+        (
+            es.Sample(weibull(30), censored=np.arange(30) % 3 == 0),
+            es.Quantile(0.99),
+            "life",
+            "average",
+        ),
     ],
-)  # fmt: skip
+)
 def test_auto_follows_its_rule(sample, target, families, strategy):
     assert es.estimate(sample, target, families, **FEW).strategy == strategy
 
@@ -263,10 +276,12 @@ def samples(draw):
 @settings(max_examples=150)
 @given(
     samples(),
-    st.sampled_from([B10, es.Quantile(0.99), es.Cdf(5), es.Survival(20), es.Mean(), es.RestrictedMean(25)]),
+    st.sampled_from(
+        [B10, es.Quantile(0.99), es.Cdf(5), es.Survival(20), es.Mean(), es.RestrictedMean(25)]
+    ),
     st.sampled_from(["life", "life", "real", "ssd", "exponential"]),
     st.sampled_from(["auto", "average", "select", "nonparametric"]),
-)  # fmt: skip
+)
 def test_any_sample_gives_ordered_limits_or_a_cause(sample, target, families, strategy):
     try:
         result = es.estimate(sample, target, families, strategy, draws=39, threads=1)

@@ -138,7 +138,7 @@ def rough_quantile(hazard: float, q: float) -> float:
         return z
     k = 1.0 / (q * q)
     log_below = log_complement(-hazard) if q > 0.0 else -hazard
-    # The series' first term bounds the quantile from below; Wilson and Hilferty's cube serves above.
+    # The series' first term is a lower bound; above it, Wilson and Hilferty's cube serves.
     first_term = (log_below + math.lgamma(k + 1.0)) / k - math.log(k)
     cube_root = 1.0 - q * q / 9.0 + z * q / 3.0
     if cube_root > 0.0:

@@ -36,7 +36,9 @@ def from_scipy(distribution: Any) -> Family:
         )
     kernel = _Kernel(distribution)
     return Family(
-        f"scipy.{distribution.name}" if distribution.name != "Distribution" else type(distribution).__name__,
+        f"scipy.{distribution.name}"
+        if distribution.name != "Distribution"
+        else type(distribution).__name__,
         kernel,
         kernel.parameters,
         lambda stats, **parameters: distribution(**parameters),

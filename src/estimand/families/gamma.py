@@ -1,7 +1,7 @@
 """The gamma, on the log scale.
 
-theta[1] is the log of the shape. theta[0] is the log of the mean, in units of the spread of y, which
-straightens the long ridge that heavy censoring leaves in the likelihood.
+theta[1] is the log of the shape. theta[0] is the log of the mean, in units of the spread of y,
+which straightens the long ridge that heavy censoring leaves in the likelihood.
 """
 
 import math

@@ -108,7 +108,7 @@ def start(model: Record, theta: Pointer, rows: Record, attempt: int, widen: floa
 def _to_scipy(stats: Any, shape: float, rate: float) -> Any:
     if shape < 0:
         raise NoEstimateError(
-            "scipy.stats has no Gompertz with a negative shape, which leaves probability at infinity"
+            "scipy.stats has no Gompertz with a negative shape, which has mass at infinity"
         )
     return stats.gompertz(rate / shape, scale=1 / shape) if shape else stats.expon(scale=1 / rate)
 

@@ -195,7 +195,11 @@ LOGNORMAL_MIXTURE = Family(
     (
         *(Edge(slot, False, "one component shrinks to a point", UNBOUNDED) for slot in (1, 3)),
         *(Edge(slot, True, "one component grows wider than the data") for slot in (1, 3)),
-        *(Edge(slot, up, "one component leaves the data") for slot in (0, 2) for up in (False, True)),
+        *(
+            Edge(slot, up, "one component leaves the data")
+            for slot in (0, 2)
+            for up in (False, True)
+        ),
         *(Edge(4, upper, "the proportion is at its bound", OK) for upper in (False, True)),
     ),
     on_log=True,

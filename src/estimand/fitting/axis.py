@@ -45,7 +45,7 @@ def _log(x: float) -> float:
 
 @dataclass(frozen=True)
 class Axis:
-    """A place on the axis rises as the distribution moves right, so against the value of a `Cdf`."""
+    """A place rises as the distribution moves right, so against the value of a `Cdf`."""
 
     target: Target
     positive: bool
@@ -128,7 +128,7 @@ class Axis:
         return Goal(MEAN, 0.0, value, 0.0)
 
     def find(self, rising: Callable[[float], float], level: float, start: float) -> float:
-        """The place where a rising function crosses the level; for a count, the first one past it."""
+        """Where a rising function crosses the level; for a count, the first one past it."""
         place = crossing(rising, level, start, self.step, self.ends)
         if self.whole and place < self.ends[1]:
             return self.place(self._exact_value(place) + (rising(place) <= level))

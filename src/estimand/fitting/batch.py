@@ -90,7 +90,7 @@ def fit_many(
 
 def _checked(values: Any, censored: Any, model: Model) -> tuple[Floats, Flags]:
     try:
-        table = np.require(np.ma.filled(values, np.nan), float, "CW")
+        table = np.require(np.ma.filled(values, np.nan), float, ["C", "W"])
         flags = np.zeros(table.shape, bool) if censored is None else np.asarray(censored)
     except (TypeError, ValueError):
         raise InputError("values and censored must be rectangular arrays of numbers") from None
@@ -116,7 +116,7 @@ def _checked(values: Any, censored: Any, model: Model) -> tuple[Floats, Flags]:
         except InputError as error:
             where = str(error).replace("row", "column", 1)
             raise InputError(f"row {index + 1}, {where}") from None
-    return table, np.require(flags, bool, "CW")
+    return table, np.require(flags, bool, ["C", "W"])
 
 
 @entry

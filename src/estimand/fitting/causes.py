@@ -37,7 +37,8 @@ def misfit_row(sample: Sample, model: Model) -> str | None:
     row = int(bad.argmax())
     value = "zero" if shown[row] == 0 else f"{shown[row]:.15g}"
     value += " (negative)" if shown[row] < 0 else ""
-    return f"{sample.row_name(row)}: {value} is outside the support of {family.name}, which is for {need}"
+    support = f"the support of {family.name}, which is for {need}"
+    return f"{sample.row_name(row)}: {value} is outside {support}"
 
 
 def why_no_maximum(fitted: Fitted) -> str:

@@ -51,7 +51,7 @@ def _bins(distinct: Floats, steps: int) -> Floats:
 
 def _condense_points(x: Floats, weights: Floats, discrete: bool) -> tuple[Floats, Floats]:
     x, which = np.unique(x, return_inverse=True)
-    weights = np.bincount(which, weights)
+    weights = np.bincount(which, weights).astype(float)
     if x.size <= MOST_ROWS // 3 or discrete:
         return x, weights
     first = np.unique(np.searchsorted(x, _bins(x, 64)).clip(max=x.size - 1))

@@ -111,7 +111,9 @@ def restore(model: Record, theta: Pointer, goal: Goal, pivot: int, out: Pointer)
             elif abs(value) > 30.0 and bending < 0.0:
                 step *= math.asinh(abs(value))  # as if on the log of an exponential
             rounding = 1e-15 * abs(theta[pivot]) if count < 12 else 1e-9 * abs(theta[pivot])
-            if max(abs(bending), abs(value) / 3.0) < close or (abs(step) < rounding and abs(bending) < 0.1):
+            if max(abs(bending), abs(value) / 3.0) < close or (
+                abs(step) < rounding and abs(bending) < 0.1
+            ):
                 theta[pivot] += step
                 for j in range(model.size):
                     out[slope_at(j)] += step * out[curvature_at(pivot, j)]

@@ -85,7 +85,7 @@ def _search(
 ) -> int:
     """Climb from each of the family's starts, and keep what beats the given best."""
     theta, jet = scratch(model.size), scratch(jet_length(model.size))
-    # Rival maxima belong to small samples; only an end of the shape's range can hide in a large one.
+    # Rival maxima belong to small samples. In a large one, only a limit of the shape can hide.
     small = rows.exact < 15 and rows.interval < 500
     thorough = model.tolerance < 1e-5 and (small or (goal.kind == FREE and not model.local))
     for attempt in range(model.starts):
@@ -165,8 +165,8 @@ def _lean(model: Record, constraint: Pointer, theta: Pointer) -> None:
 def _short_of_the_pole(model: Record, rows: Record, goal: Goal, above: float) -> Goal:
     """Cap a mean at 100,000 times the data's scale, and choose the pivot that reaches it.
 
-    A heavy tail gives any larger mean at very nearly the shape where the mean turns infinite, so the
-    likelihood is level from there on. `above` is the free fit's excess over the goal.
+    A heavy tail gives any larger mean at very nearly the shape where the mean turns infinite, so
+    the likelihood is level from there on. `above` is the free fit's excess over the goal.
     """
     factor = 1e5 / rows.share
     if model.on_log:

@@ -102,8 +102,9 @@ class Model:
         return Fitted(self, record, rows)
 
 
-def copy_models(records: np.ndarray) -> np.ndarray:
-    return np.frombuffer(bytearray(records), MODEL)  # NumPy's own copy goes field by field
+def copy_models(*records: Any) -> np.ndarray:
+    """MODEL records in one new array. NumPy's own copy goes field by field, and is slow."""
+    return np.frombuffer(bytearray().join(records), MODEL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +129,7 @@ class Fitted:
     def hold(self, goal: Goal) -> tuple[float, "Fitted"]:
         """The signed root at the goal, and the best fit that meets it."""
         held = copy_models(self.record)
-        return _hold(held, self.rows.record, *goal), Fitted(self.model, held, self.rows)
+        return _hold(held, self.rows.record, goal), Fitted(self.model, held, self.rows)
 
     def carried_to(self, rows: Rows) -> "Fitted":
         """The maximum on the rows that this fit's rows were condensed from."""
@@ -147,7 +148,7 @@ class Fitted:
 
     def variance(self, goal: Goal) -> tuple[float, float]:
         """How far the fit is above the goal, and the delta method's variance of that."""
-        return _excess(self.record, *goal)
+        return _excess(self.record, goal)
 
     def log_of(self, what: int, x: ArrayLike) -> Floats:
         """The log density or a log tail at each x."""
@@ -206,12 +207,10 @@ def _refit(models: np.ndarray, rows: np.ndarray) -> None:
 
 
 @entry
-def _hold(
-    models: np.ndarray, rows: np.ndarray, kind: int, point: float, level: float, force: float
-) -> float:
+def _hold(models: np.ndarray, rows: np.ndarray, goal: Goal) -> float:
     model = models[0]
     theta = scratch(model.size)
-    root, model.status = fit_held(model, rows[0], Goal(kind, point, level, force), theta)
+    root, model.status = fit_held(model, rows[0], goal, theta)
     model.loglik -= 0.5 * root * root
     copy(theta, pointer(model.theta), model.size)
     return root
@@ -244,12 +243,10 @@ def _summarise(models: np.ndarray, values: Floats, covariance: Floats) -> None:
 
 
 @entry
-def _excess(
-    models: np.ndarray, kind: int, point: float, level: float, force: float
-) -> tuple[float, float]:
+def _excess(models: np.ndarray, goal: Goal) -> tuple[float, float]:
     model = models[0]
     jet, column = scratch(jet_length(model.size)), scratch(model.size)
-    constraint.excess(model, pointer(model.theta), Goal(kind, point, level, force), jet)
+    constraint.excess(model, pointer(model.theta), goal, jet)
     _covariance_with(model, jet, column)
     variance = 0.0
     for i in range(model.size):

@@ -1,4 +1,4 @@
-"""Where a rising function crosses a level. SciPy's root finders need a bracket, and a slow import."""
+"""A root finder that needs no bracket, allows jumps and infinities, and is quick to import."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ def crossing(
     ends: tuple[float, float],
     tolerance: float = 1e-9,
 ) -> float:
-    """Where `rising` meets the level, or the end up to which it has not. It may jump or be infinite."""
+    """Where `rising` meets the level, or the end up to which it has not."""
     near, near_gap = start, rising(start) - level
     direction = -1.0 if near_gap > 0 else 1.0
     while True:

@@ -234,7 +234,10 @@ def climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer)
     """
     # By address, or Numba would optimise the whole solver again inside each of its callers.
     status = scratch(1)
-    call(model.climb_at, (model, rows, goal.kind, goal.point, goal.level, goal.force, start, jet, status))
+    call(
+        model.climb_at,
+        (model, rows, goal.kind, goal.point, goal.level, goal.force, start, jet, status),
+    )
     return int(status[0])
 
 

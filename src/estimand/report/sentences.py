@@ -23,14 +23,11 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def digits_for(*values: float) -> int:
-    """Four significant digits, or as many as it takes to tell the values, or a share from 1, apart."""
+    """Four significant digits, or enough to tell the values apart, and a share from 1."""
     finite = sorted({value for value in values if math.isfinite(value)})
     if finite and 0.5 < finite[-1] < 1:
         finite.append(1.0)
-    gaps = [
-        (high - low) / max(abs(low), abs(high))
-        for low, high in pairwise(finite)
-    ]
+    gaps = [(high - low) / max(abs(low), abs(high)) for low, high in pairwise(finite)]
     return min(12, max([4, *(2 - math.floor(math.log10(gap)) for gap in gaps if gap > 1e-10)]))
 
 

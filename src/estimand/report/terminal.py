@@ -42,7 +42,9 @@ _MEANINGS = {
 def plain(text: object, style: str = "") -> Text:
     """Text that is never read as markup, with anything that could steer a terminal escaped."""
     shown = (
-        ascii(char)[1:-1] if unicodedata.category(char) in _UNSAFE and char not in _JOINERS else char
+        ascii(char)[1:-1]
+        if unicodedata.category(char) in _UNSAFE and char not in _JOINERS
+        else char
         for char in str(text)
     )
     return Text("".join(shown), style)
@@ -129,8 +131,7 @@ def details(result: Estimate, average: Estimate | None = None) -> View:
                 strategy,
                 number(value, digits),
                 limits_text(known[strategy]) if strategy in known else "",
-                _MEANINGS.get(strategy)
-                or f"{max(result.candidates, key=lambda c: c.weight).family} alone",
+                _meaning(result, strategy),
             )
             for strategy, value in values.items()
         ),
@@ -176,6 +177,14 @@ def details(result: Estimate, average: Estimate | None = None) -> View:
             )
 
 
+def _meaning(result: Estimate, strategy: str) -> str:
+    if strategy == "select":
+        return f"{max(result.candidates, key=lambda c: c.weight).family} alone"
+    if strategy == "nonparametric" and result.analysis.curves.engine.slots.conditional:
+        return f"no model, but only for units that outlast {result.analysis.sample.entry.min():.6g}"
+    return _MEANINGS[strategy]
+
+
 def _remark(status: str, plausible: bool) -> str:
     return ", ".join(["at its limit"] * (status == "limit") + ["not plausible"] * (not plausible))
 
@@ -194,9 +203,7 @@ def _in_brief(results: GroupEstimates) -> View:
     yield from _contrast_lines(results)
     yield from reading_lines(results.reading)
     if any(outcome.result and outcome.result.beyond_data for outcome in results.estimates):
-        yield plain(
-            "* The target lies beyond the data, so the answer holds only if a candidate is right there."
-        )
+        yield plain("* Beyond the data: the answer holds only if a candidate is right out there.")
     cautions = sorted(
         {
             (note, str(o.group.name))

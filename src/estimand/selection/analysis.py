@@ -1,4 +1,4 @@
-"""One sample under one set of options: the fits that all targets share, and the choice of strategy."""
+"""One sample under one set of options: the fits that targets share, and the choice of strategy."""
 
 from functools import cached_property
 
@@ -118,7 +118,7 @@ class Analysis:
         if len(self.options.candidates) == 1:
             return (
                 "average",
-                f"The one family that was named, {self.options.candidates[0].model.name}, is taken as true.",
+                f"The one family named, {self.options.candidates[0].model.name}, is taken as true.",
             )
         if usual:
             return (
@@ -140,7 +140,8 @@ class Analysis:
     def _describe(self, target: Target, strategy: str) -> str:
         if strategy == "nonparametric":
             curve = self.curves.curve.method.replace("kaplan-meier", "Kaplan-Meier")
-            return f"the answer comes from the {curve.replace('turnbull', 'Turnbull')} curve, with no model"
+            curve = curve.replace("turnbull", "Turnbull")
+            return f"the answer comes from the {curve} curve, with no model"
         if strategy == "select":
             return "the estimate is that of the candidate with the largest weight"
         if strategy == "average":
@@ -196,7 +197,7 @@ class Analysis:
         return self._bounds[key]
 
     def point_estimates(self, target: Target) -> dict[str, float]:
-        """The estimate of each strategy that has one; NaN where the data do not reach the target."""
+        """The estimate of each strategy that applies; NaN where the data do not reach it."""
         strategies = ["nonparametric"]
         if self.ensemble.usable:
             strategies += ["average", "select"]

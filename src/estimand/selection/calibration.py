@@ -29,10 +29,10 @@ _Held = tuple[Member, Source]
 def counted(scores: Floats) -> float:
     """How many draws a p-value is out of.
 
-    Those with no estimate are left out, but only so far. Where nearly all have none, the trial value
-    is far from data that have one, and leaving them all out would accept it for want of draws.
+    Those with no estimate are left out, but only so far. Where nearly all have none, the trial
+    value is far from data that have one, and it would be accepted for want of draws.
     """
-    return max(np.count_nonzero(~np.isnan(scores)), scores.size / 4)
+    return max(int(np.count_nonzero(~np.isnan(scores))), scores.size / 4)
 
 
 def monte_carlo_p(scores: Floats, observed: float) -> float:
@@ -74,7 +74,7 @@ class Calibration:
         goal = self.axis.goal(place)
         observed = sign * self.simulation.ensemble.score(goal)
         for _, source in self.sources(goal):
-            scores, exceeded = np.empty(0), 0
+            scores = np.empty(0)
             while scores.size < CHEAP_DRAWS:
                 more = range(scores.size, min(2 * scores.size + 12, CHEAP_DRAWS))
                 scores = np.append(scores, sign * self.simulation.scores(source, goal, more))

@@ -67,7 +67,8 @@ def candidates_from(families: Any) -> tuple[Candidate, ...]:
 
 
 def _parse(text: str) -> list[Candidate]:
-    found, place = [], 0
+    found: list[Candidate] = []
+    place = 0
     while place < len(text) or not found:
         if not (item := _ITEM.match(text, place)):
             raise InputError(

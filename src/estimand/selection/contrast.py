@@ -45,8 +45,8 @@ class Contrast:
 def contrast(estimate: Estimate, reference: Estimate, kind: str = "difference") -> Contrast:
     """Compare two independent groups, with limits that carry both groups' model uncertainty.
 
-    Each limit adds the two groups' distances to their own limits in squares: Zou and Donner's method
-    of variance estimates recovery (MOVER). A ratio does so on the log scale.
+    Each limit adds the two groups' distances to their own limits in squares: the method of
+    variance estimates recovery (MOVER). A ratio does so on the log scale.
     """
     ratio = check_choice("contrast", kind, KINDS) == "ratio"
     if not (isinstance(estimate, Estimate) and isinstance(reference, Estimate)):

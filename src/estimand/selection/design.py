@@ -41,7 +41,7 @@ class Design(NamedTuple):
     schedule: Floats
     """The inspections that all units share, if they do."""
     patterns: Floats
-    """Otherwise, for each failure, the end and width of its interval on the scale of `geometric`."""
+    """Otherwise the end and width of each failure's interval, in logs if `geometric`."""
     geometric: bool
     horizon: float
     """Where a unit that never fails is last seen."""
@@ -151,7 +151,7 @@ _CERTAIN = 50.0  # a hazard that no draw outlasts
 def _censoring_hazard(
     limit: np.ndarray, failure: np.ndarray, entry: np.ndarray, counts: Floats, size: int
 ) -> Floats:
-    """The reverse Kaplan-Meier curve, as a cumulative hazard. A failure hides a limit at or beyond it."""
+    """The reverse Kaplan-Meier curve as a cumulative hazard. A failure hides a later limit."""
     known = limit >= 0
     stopped = np.bincount(limit[known], counts[known], size)
     gone = np.bincount(np.where(known, limit + 1, failure), counts, size + 1)[:size].cumsum()

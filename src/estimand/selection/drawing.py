@@ -1,7 +1,7 @@
 """One simulated sample from a fitted model, under a design.
 
-Each random number is a hash of the seed, the draw, the unit and its purpose. So a draw is the same on
-any thread, and changes little when the model does, which keeps the search for a limit smooth.
+Each random number is a hash of the seed, the draw, the unit and its purpose. So a draw is the same
+on any thread, and changes little when the model does, which keeps the search for a limit smooth.
 """
 
 import math

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from estimand.data.sample import Floats
-from estimand.families.contract import LIMIT, LOWER, MODEL, OK, ROWS, UPPER
+from estimand.families.contract import LIMIT, LOWER, OK, ROWS, UPPER
 from estimand.fitting.axis import Axis, value_of
 from estimand.fitting.causes import why_no_maximum
 from estimand.fitting.condense import condense
 from estimand.fitting.constraint import Goal
-from estimand.fitting.model import Fitted
+from estimand.fitting.model import Fitted, copy_models
 from estimand.fitting.rows import Rows
 from estimand.fitting.targets import Mean, QuantileLike, Target
 from estimand.selection.candidates import Candidate
@@ -99,11 +99,11 @@ class Ensemble:
 
     def score(self, goal: Goal) -> float:
         """The normal quantile of the averaged tail area U. It rises with the goal."""
-        return observed_score(*self._records, *goal)
+        return observed_score(*self._records, goal)
 
     @cached_property
     def _records(self) -> tuple[np.ndarray, np.ndarray, Floats]:
-        models = np.frombuffer(bytearray().join(m.working.record for m in self.usable), MODEL)
+        models = copy_models(*(member.working.record for member in self.usable))
         rows = np.zeros(2, ROWS)
         for on_log, scale in self._rows.items():
             rows[int(on_log)] = scale.record[0]

@@ -1,4 +1,4 @@
-"""The main job: an estimate whose interval allows for the choice of model, and the test behind it."""
+"""The main job: an estimate whose interval allows for the choice of model, and its test."""
 
 from collections.abc import Sequence
 from typing import Any, overload
@@ -29,7 +29,7 @@ def estimate(sample: Any, target: Target, *args: Any, **options: Any) -> Estimat
 def estimate(
     sample: Any, target: Sequence[Target], *args: Any, **options: Any
 ) -> list[Estimate]: ...
-def estimate(  # type: ignore[misc]
+def estimate(
     sample: Any,
     target: Target | Sequence[Target],
     families: Any = "life",

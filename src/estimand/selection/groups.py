@@ -63,12 +63,9 @@ class GroupEstimates:
     @property
     def errors(self) -> list[tuple[str | None, EstimandError]]:
         """Each distinct failure, with its group."""
-        outcomes = [o for o in (*self.estimates, *self.contrasts) if o.error]
-        return list(
-            {
-                (o.group.name, str(o.error)): (o.group.name, o.error) for o in outcomes if o.error
-            }.values()
-        )
+        outcomes: list[Outcome[Any]] = [*self.estimates, *self.contrasts]
+        errors = [(o.group.name, o.error) for o in outcomes if o.error]
+        return list({(name, str(error)): (name, error) for name, error in errors}.values())
 
     def to_dict(self) -> dict[str, Any]:
         whole = document(self.reading, self.estimates)
@@ -140,8 +137,8 @@ def estimate_groups(
 ) -> GroupEstimates:
     """`estimate` for each group that `read_groups` found, with the same options.
 
-    Each group gets the same seed, so its result is what it would be alone. `contrast` is "difference"
-    or "ratio", and compares each group with `reference`, by default the first in the table.
+    Each group gets the same seed, so its result is what it would be alone. `contrast` is
+    "difference" or "ratio", and compares each group with `reference`, by default the first.
     """
     targets = tuple(dict.fromkeys(target if isinstance(target, Sequence) else [target]))
     settings = options_from(families, **options)

@@ -175,10 +175,10 @@ class Families(_OnAxis):
     def bound(self, sign: int, progress: Progress) -> Bound:
         along, alpha, axis = self._along(sign), self.options.alpha, self.axis
         if self.interval == "bootstrap":
-            values, left_out = self._bootstrap
+            values, failed = self._bootstrap
             limit = np.quantile(values, alpha if sign < 0 else 1 - alpha, method="inverted_cdf")
-            return Bound(float(limit), left_out=left_out / self.options.draws)
-        error = left_out = 0.0
+            return Bound(float(limit), left_out=failed / self.options.draws)
+        error, left_out = 0.0, 0.0
         if self.interval == "calibrated":
             place, critical = calibrated_limit(
                 self._calibration(self.options.draws), along, alpha, progress

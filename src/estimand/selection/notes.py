@@ -47,7 +47,7 @@ def reach(sample: Sample, target: Target, value: float) -> tuple[bool, str]:
     if math.isnan(x):
         return (
             True,
-            f"The target is not fixed by the data, which run from {_short(least)} to {_short(most)}.",
+            f"The data do not fix the target. They run from {_short(least)} to {_short(most)}.",
         )
     if least <= x <= most:
         return (
@@ -93,7 +93,8 @@ def cautions(
 def _why_infinite(analysis: Analysis, target: Target) -> str:
     members = analysis.ensemble.plausible
     names = [m.candidate.model.name for m in members if math.isinf(value_of(m.fitted, target))]
-    return f"The estimate is infinite, as it is under {' and '.join(names) or 'a candidate'}.{_hint(target)}"
+    culprits = " and ".join(names) or "a candidate"
+    return f"The estimate is infinite, as it is under {culprits}.{_hint(target)}"
 
 
 def _why_open(target: Target, side: str, bound: Bound) -> str:
@@ -136,4 +137,4 @@ def _on_the_interval(analysis: Analysis, method: Method) -> Iterator[str]:
                 if selected
                 else "ignores the choice of weights among the models"
             )
-        yield f"This {name} interval is for comparison: it {fault}, and can miss far more often than stated."
+        yield f"This {name} interval {fault}, and can miss far more often than stated."

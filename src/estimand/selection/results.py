@@ -40,8 +40,8 @@ class CandidateFit:
 class Estimate:
     """An estimate with its interval.
 
-    `value` is NaN where only a bound exists. An open limit is the end of the target's range, such as
-    0 or infinity.
+    `value` is NaN where only a bound exists. An open limit is the end of the target's range, such
+    as 0 or infinity.
     """
 
     target: Target
@@ -84,7 +84,7 @@ class Estimate:
         return estimate_from(self.analysis, self.target, strategy, progress)
 
     def limit(self, sign: int, progress: Progress = silent) -> float:
-        """The lower (-1) or upper (1) limit at this error rate, even if one side was not asked for."""
+        """The lower (-1) or upper (1) limit at this error rate, even if it was not asked for."""
         if sign in SIGNS[self.side]:
             return self.lower if sign < 0 else self.upper
         return self.analysis.bound(
@@ -172,10 +172,11 @@ def estimate_from(analysis: Analysis, target: Target, asked: str, progress: Prog
 def _why_nothing(analysis: Analysis, target: Target) -> str:
     if no_failures.bounded_side(analysis.ensemble):
         return (
-            f"no estimate of {target}: {analysis.ensemble.why_empty()}, and the data set no bound on "
-            "it at this level; a known shape, as in weibull(shape=2), gives one"
+            f"no estimate of {target}: {analysis.ensemble.why_empty()}, and the data set no "
+            "bound on it at this level; a known shape, as in weibull(shape=2), gives one"
         )
-    return f"no nonparametric estimate of {target}: {analysis.curves.obstacle(target, analysis.options.alpha)}"
+    obstacle = analysis.curves.obstacle(target, analysis.options.alpha)
+    return f"no nonparametric estimate of {target}: {obstacle}"
 
 
 def _candidate_fit(analysis: Analysis, member: Member, target: Target) -> CandidateFit:

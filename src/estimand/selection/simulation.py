@@ -8,7 +8,7 @@ import numpy as np
 
 from estimand.compiled.jit import entry
 from estimand.data.sample import Floats
-from estimand.families.contract import MODEL, ROWS, UPPER
+from estimand.families.contract import ROWS, UPPER
 from estimand.fitting.constraint import Goal
 from estimand.fitting.model import Fitted, copy_models
 from estimand.fitting.rows import open_table
@@ -54,7 +54,7 @@ class Simulation:
     def _candidates(self) -> tuple[np.ndarray, Floats]:
         """All that are not too large for the sample: one set aside here may have a fit there."""
         members = [member for member in self.ensemble.members if member.bonus > -math.inf]
-        models = np.frombuffer(bytearray().join(m.candidate.model.blank() for m in members), MODEL)
+        models = copy_models(*(member.candidate.model.blank() for member in members))
         models["tolerance"] = _TOLERANCE
         return models, np.array([member.bonus for member in members])
 

@@ -44,17 +44,9 @@ def _score(models: np.ndarray, rows: np.ndarray, bonuses: Floats, goal: Goal) ->
 
 
 @entry
-def observed_score(
-    models: np.ndarray,
-    rows: np.ndarray,
-    bonuses: Floats,
-    kind: int,
-    point: float,
-    level: float,
-    force: float,
-) -> float:
+def observed_score(models: np.ndarray, rows: np.ndarray, bonuses: Floats, goal: Goal) -> float:
     """`rows` holds the real sample on the line and on the log scale; `models`, their free fits."""
-    return _score(models, rows, bonuses, Goal(kind, point, level, force))
+    return _score(models, rows, bonuses, goal)
 
 
 @entry

@@ -1,4 +1,4 @@
-"""Limits that need no calibration: the envelope for many events, and the usual ones for comparison."""
+"""Uncalibrated limits: the envelope for many events, and the usual ones for comparison."""
 
 import math
 from statistics import NormalDist
