@@ -121,7 +121,7 @@ def test_parquet(rows, refusal, monkeypatch):
     polars.DataFrame(COLUMNS).write_parquet(stream := io.BytesIO())
     assert rows(stream.getvalue()) == [(0.1, 0.1), (2, inf), (3.5, 3.5)]
     monkeypatch.setitem(sys.modules, "polars", None)
-    assert "estimand[parquet]" in refusal(stream.getvalue())
+    assert "parquet extra" in refusal(stream.getvalue())
 
 
 @pytest.mark.parametrize("make", [dict, pandas.DataFrame, polars.DataFrame])

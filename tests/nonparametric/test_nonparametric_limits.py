@@ -177,3 +177,10 @@ def test_late_entry():
 def test_counts_that_exclude_zero_are_conditional():
     fit = Nonparametric(Sample([1, 2, 3], entry=0), discrete=True)
     assert "entered late" in fit.obstacle(Mean(), ALPHA)
+
+
+def test_a_limit_toward_the_end_of_a_heavy_tail_holds():
+    truth = stats.fisk(2.5)
+    samples = truth.rvs((8000, 20), random_state=0)
+    limits = [Nonparametric(Sample(x)).limits(Quantile(0.99), 0.025)[0] for x in samples]
+    assert np.mean(limits > truth.ppf(0.99)) < 0.032

@@ -119,6 +119,24 @@ def test_auto_keeps_a_finite_order_statistic_limit():
     assert (auto.value, auto.lower, auto.upper) == (tail.value, tail.lower, plain.upper)
 
 
+def test_auto_extrapolates_a_probability_beyond_every_value():
+    x = weibull(30)
+    near, far = es.estimate(
+        x, [es.Survival(np.sort(x)[-3] + 1e-6), es.Survival(3 * x.max())], **FEW
+    )
+    assert (near.lower, near.upper) == approx(tuple(stats.binomtest(2, 30).proportion_ci()))
+    assert far.upper < 1 - 0.025 ** (1 / 30)
+
+
+def test_what_the_data_leave_undetermined_is_not_made_up():
+    with pytest.raises(es.NoEstimateError, match="identical"):
+        es.estimate([36.5] * 7, B10)
+    seen_once = es.estimate(es.Sample.from_intervals([0, 5], [5, INF], counts=[19, 21]), B10, **FEW)
+    assert math.isnan(seen_once.value)
+    assert (seen_once.lower, seen_once.upper) == approx((0, 5), rel=1e-3)
+    assert es.estimate([0] * 20, es.Mean(), "discrete", "average", **FEW).lower == 0
+
+
 def test_the_tail_ignores_the_far_end():
     x = np.sort(weibull(40))
     moved = np.concatenate((x[:10], 3 * x[10:]))

@@ -72,7 +72,7 @@ def read_parquet(content: bytes) -> Table:
     try:
         import polars
     except ImportError:
-        raise InputError("reading Parquet needs: pip install 'estimand[parquet]'") from None
+        raise InputError("reading Parquet needs the parquet extra: pip install polars") from None
     try:
         plan = polars.scan_parquet(io.BytesIO(content))
         check_size(plan.select(polars.len()).collect().item(), len(plan.collect_schema()))

@@ -51,6 +51,8 @@ def why_no_maximum(fitted: Fitted) -> str:
     if status == OUTSIDE_SUPPORT:
         return "a value lies outside its support"
     if rows["pinched"] and model["shrinks"]:
+        if rows["least"] == rows["most"] and not rows["exact"]:
+            return "every unit was seen at the same one point, which says nothing of the spread"
         return f"{_pinch(rows)}, so the spread shrinks to zero"
     theta = model["theta"]
     for edge in fitted.model.family.edges:

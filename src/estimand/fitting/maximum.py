@@ -195,6 +195,8 @@ def fit_held(model: Record, rows: Record, goal: Goal, theta: Pointer) -> tuple[f
     copy(pointer(model.theta), theta, model.size)
     excess(model, theta, goal, constraint)
     sign = 1.0 if constraint[0] < 0.0 else -1.0
+    if model.discrete and theta[0] == model.lower[0] < model.upper[0] and sign < 0.0:
+        return 0.0, LIMIT  # all counts are zero, and a still smaller mean fits as well
     if goal.kind == MEAN and model.heavy:
         goal = _short_of_the_pole(model, rows, goal, constraint[0])
         excess(model, theta, goal, constraint)

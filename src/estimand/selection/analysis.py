@@ -71,7 +71,7 @@ class Analysis:
 
     def _tail_suits(self, target: Target) -> bool:
         """Not where leaving out the larger candidates would leave out every heavy upper tail."""
-        if isinstance(tail := self._tail(target), str):
+        if not self.ensemble.usable or isinstance(tail := self._tail(target), str):
             return False
         heavy = [c for c in self.options.candidates if c.model.family.heavy]
         return (

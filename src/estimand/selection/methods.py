@@ -168,6 +168,13 @@ class Families(_OnAxis):
         return Calibration(self.simulation, self.axis, draws, self.options.threads)
 
     def value(self) -> float:
+        rows = self.ensemble.best.fitted.rows.record[0]
+        if (
+            rows["least"] == rows["most"]
+            and self.ensemble.best.status == "limit"
+            and not rows["exact"]
+        ):
+            return math.nan  # one inspection fixes one probability, which any spread can match
         if self.select:
             return value_of(self.ensemble.best.fitted, self.target)
         return self.ensemble.average(self.target)
@@ -253,7 +260,8 @@ class Tail:
         if (kept := self.order_statistics) is None:
             return False
         if isinstance(kept.target, Probability):
-            return 0 < kept.limit(sign, kept.alpha) < 1
+            # With no value beyond the point, the quantile's limit that mirrors this one is open.
+            return 0 < kept.value() < 1
         return math.isfinite(kept.curves.limits(kept.target, kept.alpha)[sign > 0])
 
     def _widened(self, sign: int) -> tuple[Families, float]:

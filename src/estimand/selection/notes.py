@@ -75,7 +75,7 @@ def cautions(
     for sign, side in _SIDE.items():
         if sign not in bounds:
             yield f"Only the {_SIDE[-sign]} bound was asked for, so the {side} end is open."
-        elif bounds[sign].value == range_end(target, sign, analysis.positive):
+        elif bounds[sign].value == range_end(target, sign, analysis.positive) != value:
             yield _why_open(target, side, bounds[sign])
     if isinstance(method, Tail):
         yield from _on_the_tail(analysis, method, bounds)

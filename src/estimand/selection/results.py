@@ -142,7 +142,7 @@ def estimate_from(analysis: Analysis, target: Target, asked: str, progress: Prog
     ends = {sign: Bound(range_end(target, sign, analysis.positive)) for sign in (-1, 1)}
     lower, upper = (bounds.get(sign, ends[sign]) for sign in (-1, 1))
     if math.isnan(value) and (lower.value, upper.value) == (ends[-1].value, ends[1].value):
-        raise NoEstimateError(_why_nothing(analysis, target))
+        raise NoEstimateError(_why_nothing(analysis, target, strategy))
     beyond, reach = notes.reach(analysis.sample, target, value)
     cautions = notes.cautions(analysis, target, method, value, bounds)
     return Estimate(
@@ -169,12 +169,14 @@ def estimate_from(analysis: Analysis, target: Target, asked: str, progress: Prog
     )
 
 
-def _why_nothing(analysis: Analysis, target: Target) -> str:
+def _why_nothing(analysis: Analysis, target: Target, strategy: str) -> str:
     if no_failures.bounded_side(analysis.ensemble):
         return (
             f"no estimate of {target}: {analysis.ensemble.why_empty()}, and the data set no "
             "bound on it at this level; a known shape, as in weibull(shape=2), gives one"
         )
+    if strategy != "nonparametric":
+        return f"no estimate of {target}: {analysis.ensemble.best.reason}"
     obstacle = analysis.curves.obstacle(target, analysis.options.alpha)
     return f"no nonparametric estimate of {target}: {obstacle}"
 

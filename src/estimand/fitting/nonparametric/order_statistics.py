@@ -23,4 +23,8 @@ def limiting_rank(n: int, p: float, alpha: float, upper: bool) -> tuple[int, int
     if 0 < depth < n:
         spare = (n - depth) * outward * (alpha - miss(depth))
         weight = spare / (spare + depth * inward * (miss(depth + 1) - alpha))
+        if depth > n - depth:
+            # The rule takes the density as level, but toward the end of a heavy tail the gaps
+            # widen fast: a limit for the 99% quantile of 20 loglogistic values missed 3.9%.
+            weight *= (n - depth) / (n - depth + 1)
     return (n + 1 - depth, n - depth, weight) if upper else (depth, depth + 1, weight)
