@@ -22,7 +22,7 @@ deferred: dict[int, BaseException] = {}
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _SOURCE_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^from (estimand[\w.]*) import (\w+)", re.MULTILINE)
+_IMPORT = re.compile(rb"^from (estimand[\w.]*) import ([\w, ]*)", re.MULTILINE)
 
 
 def routine(function: Function) -> Function:
@@ -104,5 +104,7 @@ def _read(module: str) -> tuple[bytes, list[str]]:
     source = path.read_bytes() if path.is_file() else b""
     if b"estimand.compiled" not in source and not module.startswith("estimand.compiled."):
         return b"", []
-    imports = [(home.decode(), name.decode()) for home, name in _IMPORT.findall(source)]
-    return sha256(source).digest(), [m for home, name in imports for m in (home, f"{home}.{name}")]
+    imports = []
+    for home, names in _IMPORT.findall(source):  # any of the names may be a module too
+        imports += [home, *(home + b"." + name for name in names.split(b", ") if name)]
+    return sha256(source).digest(), [name.decode() for name in imports]

@@ -8,11 +8,11 @@ import math
 import sys
 from typing import Any, NamedTuple
 
-from estimand.compiled import incomplete_gamma
+from estimand.compiled import elementary, incomplete_gamma
 from estimand.compiled.incomplete_gamma import Shape, log_tail, rough_quantile, shape_from
 from estimand.compiled.jets import Jet
 from estimand.compiled.jit import inline, routine
-from estimand.compiled.pointers import Pointer, Record
+from estimand.compiled.pointers import Pointer, Record, floats_at
 from estimand.compiled.special import exp, sqrt
 from estimand.families.contract import UNBOUNDED
 from estimand.families.family import Edge, Family, Parameter
@@ -75,12 +75,25 @@ def natural(state: State) -> tuple[Jet, Jet]:
 
 
 @routine
+def _log_mean(rows: Record) -> float:
+    """Of the exact values, above the centre."""
+    y, weights, excess = floats_at(rows.values), floats_at(rows.weights), 0.0
+    for i in range(rows.exact):
+        excess += weights[i] * elementary.expm1(y[i] - rows.centre)
+    return math.log1p(excess / rows.units)
+
+
+@routine
 def start(model: Record, theta: Pointer, rows: Record, attempt: int, widen: float) -> None:
-    # The variance of the y that are seen is about narrowing^2 / shape + 0.7 / shape^2.
-    variance, linear = (widen * model.spread) ** 2, narrowing(rows) ** 2
-    theta[1] = math.log((linear + math.sqrt(linear * linear + 2.8 * variance)) / (2.0 * variance))
+    complete = rows.exact == rows.interval and widen == 1.0 and not rows.pinched
+    gap = _log_mean(rows) if complete else 0.0
+    if gap > 0.0:  # the mean is then known, and Minka's formula gives the shape to 1.5%
+        theta[1] = math.log((3.0 - gap + math.sqrt((gap - 3.0) ** 2 + 24.0 * gap)) / (12.0 * gap))
+    else:  # the variance of the y that are seen is about narrowing^2 / shape + 0.7 / shape^2
+        variance, linear = (widen * model.spread) ** 2, narrowing(rows) ** 2
+        theta[1] = math.log((linear + math.sqrt(linear**2 + 2.8 * variance)) / (2.0 * variance))
     q = math.exp(-0.5 * (theta[1] if math.isnan(model.fixed[1]) else model.fixed[1]))
-    w = rough_quantile(hazard_at_centre(rows), q)
+    w = -gap / q if gap > 0.0 else rough_quantile(hazard_at_centre(rows), q)
     theta[0] = -w * q / min(model.spread, 1.0) if model.late else -w / math.sqrt(1.0 + q * q)
     model.lower[1] = math.log(1e-4 if model.late else 1e-8)
     model.upper[1] = 2.0 * math.log(1e8 / min(model.spread, 1.0))
