@@ -17,7 +17,9 @@ def blocks(name, language):
     return "".join(re.findall(f"```{language}\n(.*?)```", text, re.DOTALL))
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/library.md", "docs/families.md", "docs/data-files.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/library.md", "docs/families.md", "docs/data-files.md"]
+)
 def test_python_examples_run(name, monkeypatch):
     monkeypatch.chdir(ROOT)
     names = {}
@@ -36,7 +38,9 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target
         if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / target).read_text(encoding="utf-8"))
+            headings = re.findall(
+                r"(?m)^#+ (.*)", (page.parent / target).read_text(encoding="utf-8")
+            )
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 

@@ -157,6 +157,20 @@ def test_no_maximum_is_refused_with_its_cause(sample, family, cause):
         es.fit(sample, family)
 
 
+@pytest.mark.parametrize("family", ["normal", "lognormal", "weibull"])
+def test_a_truncated_fit_exists_exactly_if_the_excess_varies_less_than_an_exponential(family):
+    rng = np.random.default_rng(0)
+    for n in [10, 50, 400, 3000] * 30:
+        excess = rng.exponential(size=n) * rng.lognormal(0, rng.choice([0, 0.3, 1]), n)
+        sample = es.Sample(5 + excess if family == "normal" else 5 * np.exp(excess / 10), entry=5)
+        if (variation := excess.std() / excess.mean()) > 1:
+            with pytest.raises(es.NoEstimateError, match="above the entry"):
+                es.fit(sample, family)
+        elif variation < 0.99:
+            fit = es.fit(sample, family)
+            assert np.isfinite(fit.cholesky).all()
+
+
 def test_one_free_parameter_fits_where_two_cannot():
     sample = rows((30, INF, 2), (55, INF, 1), (70, 70, 1))
     assert es.fit(sample, "exponential").params["rate"] == approx(1 / 185)

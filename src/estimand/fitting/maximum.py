@@ -5,7 +5,7 @@ import math
 from estimand.compiled.jets import jet_length, slope_at
 from estimand.compiled.jit import routine
 from estimand.compiled.pointers import Pointer, Record, call, copy, floats_at, pointer, scratch
-from estimand.families.contract import FAILED, LIMIT, OK, OUTSIDE_SUPPORT, UNBOUNDED
+from estimand.families.contract import FAILED, LIMIT, OK, OUTSIDE_SUPPORT, UNBOUNDED, UPPER
 from estimand.fitting.constraint import FREE, MEAN, Goal, excess
 from estimand.fitting.solver import climb, longest_stride, move, solve
 
@@ -129,7 +129,18 @@ def fit_free(model: Record, rows: Record) -> None:
         model.status = max(LIMIT, _climb_without(model, rows, goal, 1, theta, jet))
     else:
         model.status = _search(model, rows, goal, FAILED, theta, jet)
+    if model.status == OK and model.late and model.shrinks and _is_all_far_tail(model):
+        model.status = LIMIT
     model.loglik = jet[0] + model.offset
+
+
+@routine
+def _is_all_far_tail(model: Record) -> bool:
+    """Whether the data lie so far out that only rounding errors tell the fit from its limit."""
+    centre, jet = scratch(1), scratch(jet_length(model.size))
+    centre[0] = model.centre
+    call(model.points_at, (model, pointer(model.theta), UPPER, centre, 1, jet))
+    return jet[0] < -5000.0
 
 
 @routine

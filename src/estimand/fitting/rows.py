@@ -48,6 +48,7 @@ class Rows:
     """A table's rows on one scale: a ROWS record, with the memory that it points into."""
 
     def __init__(self, table: Floats, on_log: bool) -> None:
+        table = np.ascontiguousarray(table)
         self.table, self.on_log, self.record = table, on_log, np.zeros(1, ROWS)
         self._memory = np.empty_like(table)
         _gather_all(table, on_log, self.record, self._memory)

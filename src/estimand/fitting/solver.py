@@ -300,7 +300,10 @@ def _climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer
             here[0] += gain
             status = OK
             break
-        noise = 1e-14 * (abs(here[0]) + rows.units)
+        cancelled = (
+            0.1 * theta[0] ** 2 if model.late else 0.0
+        )  # between a unit's row and its entry's
+        noise = 1e-14 * (abs(here[0]) + rows.units * (1.0 + min(cancelled, 1e4)))
         idle = idle + 1 if gain < 1e-3 * model.tolerance + 1e-9 + noise else 0
         idle += 2 * (definite and gain < 0.1 * model.tolerance and model.tolerance > 1e-5)
         stride, reached = min(1.0, longest), -math.inf
@@ -319,7 +322,8 @@ def _climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer
             if corrections and idle < 5 and setbacks <= MAX_SETBACKS:
                 continue
             if gain < max(1e-6, model.tolerance, 1e2 * noise):
-                status = OK if definite and relative < 1e-2 else LIMIT
+                # Along the curved ridge that late entry leaves, even a short step may lead far.
+                status = OK if definite and relative < (1e-5 if model.late else 1e-3) else LIMIT
             elif goal.kind != FREE and gain < 1e-3:  # too little to move a signed root
                 status = LIMIT
             break

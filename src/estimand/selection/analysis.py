@@ -11,7 +11,7 @@ from estimand.fitting.targets import Probability, Target
 from estimand.parallel import Progress
 from estimand.selection import no_failures
 from estimand.selection.candidates import Candidate
-from estimand.selection.design import Design, design_of, events_in
+from estimand.selection.design import Design, as_positive, design_of, events_in
 from estimand.selection.drawing import TAIL_FAILURES
 from estimand.selection.ensemble import Ensemble
 from estimand.selection.methods import Bound, Curves, Families, KnownShape, Method, Tail
@@ -56,12 +56,16 @@ class Analysis:
         return Ensemble(table_of(self.sample), self.sample.n, options.candidates, options.criterion)
 
     @cached_property
+    def _observed(self) -> Sample:
+        return as_positive(self.sample) if self.positive and not self.discrete else self.sample
+
+    @cached_property
     def _design(self) -> Design:
-        return design_of(self.sample)
+        return design_of(self._observed)
 
     @cached_property
     def simulation(self) -> Simulation | None:
-        if events_in(self.sample) >= ENVELOPE_EVENTS and self.options.interval != "bootstrap":
+        if events_in(self._observed) >= ENVELOPE_EVENTS and self.options.interval != "bootstrap":
             return None
         return Simulation(self.ensemble, self._design, 0, self.options.seed)
 
@@ -80,6 +84,8 @@ class Analysis:
 
     def _tail(self, target: Target) -> Simulation | str:
         """The tail's fits, or a clause on why the strategy does not apply."""
+        if self._observed.late.any():
+            return "it is not for data with late entry"
         tail = tail_for(self.curves, target)
         if isinstance(tail, str):
             return tail

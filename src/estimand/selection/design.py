@@ -53,6 +53,20 @@ def events_in(sample: Sample) -> int:
     return tally["exact"] + tally["interval"] + min(tally["left"], tally["right"])
 
 
+def as_positive(sample: Sample) -> Sample:
+    """Entry at zero is then none, and (0, u] beside exact values is a non-detect."""
+    from_zero = sample.interval & (sample.lower == 0) & sample.exact.any()
+    if not (from_zero.any() or (sample.late & (sample.entry <= 0)).any()):
+        return sample
+    return Sample.from_intervals(
+        np.where(from_zero, -np.inf, sample.lower),
+        sample.upper,
+        counts=sample.counts,
+        entry=np.where(sample.entry > 0, sample.entry, -np.inf),
+        inspections=sample.inspections,
+    )
+
+
 def design_of(sample: Sample) -> Design:
     schedule = _shared_schedule(sample)
     counts, lower, upper = sample.counts, sample.lower, sample.upper

@@ -75,7 +75,7 @@ class Simulation:
                 return self.design
             grid = np.insert(grid, 1, fitted.at_hazard(-math.log1p(-below)))
             units = units.copy()
-            units["left"], units["right"] = 1, units["right"] + 1
+            units["left"], units["right"] = 1, least_limit + 1
             return self.design._replace(grid=grid, units=units)
         for share in np.geomspace(_SURELY_TEN / n, 1, 16)[:-1]:
             if units["count"] @ np.minimum(reached, share) >= 0.999 * _SURELY_TEN:

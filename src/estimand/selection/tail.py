@@ -17,8 +17,8 @@ def tail_for(curves: Nonparametric, target: Target) -> int | str:
         return "it is for quantiles and probabilities"
     if curves.discrete:
         return "it is not for counts"
-    if not (sample.exact | sample.right).all() or (sample.entry > 0).any():
-        return "it needs complete or right-censored data without late entry"
+    if not (sample.exact | sample.right).all():
+        return "it needs complete or right-censored data"
     if not sample.exact.any():
         return "there are no failures"
     order = sample.lower[sample.exact].argsort()
