@@ -7,7 +7,8 @@ from estimand.compiled.jit import routine
 from estimand.compiled.pointers import Pointer, Record, call, copy, floats_at, pointer, scratch
 from estimand.families.contract import FAILED, LIMIT, OK, OUTSIDE_SUPPORT, UNBOUNDED, UPPER
 from estimand.fitting.constraint import FREE, MEAN, Goal, excess
-from estimand.fitting.solver import climb, longest_stride, move, solve
+from estimand.fitting.solver import climb
+from estimand.fitting.steps import longest_stride, move, solve
 
 # Factors on the spread of a start, for when the first gives some row no probability.
 _WIDENINGS = (1.0, 4.0, 0.25, 32.0, 0.03, 1e3, 1e-3)

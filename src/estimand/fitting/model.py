@@ -24,7 +24,8 @@ from estimand.fitting.area import area
 from estimand.fitting.constraint import Goal
 from estimand.fitting.maximum import fit_free, fit_held, refit
 from estimand.fitting.rows import Rows
-from estimand.fitting.solver import compile_solver, solve
+from estimand.fitting.solver import compile_solver
+from estimand.fitting.steps import solve
 
 PRECISE = 1e-11
 """The solver's tolerance for numbers that are reported."""

@@ -1,167 +1,19 @@
-"""The one solver: Newton's method in a box, free or along a constraint, for any family and size.
-
-A coordinate whose bounds are equal is fixed. Under a constraint one coordinate, the pivot, is
-solved for at every point, and the others climb the likelihood that results.
-"""
+"""The one solver: Newton's method in a box, free or along a constraint, for any family and size."""
 
 import math
 from functools import cache
 from typing import Any
 
-from estimand.compiled.jets import curvature_at, jet_length, slope_at
-from estimand.compiled.jit import callback, inline, routine
+from estimand.compiled.jets import jet_length, slope_at
+from estimand.compiled.jit import callback, routine
 from estimand.compiled.pointers import Pointer, Record, advance, call, copy, scratch
 from estimand.families.contract import FAILED, LIMIT, OK, SIGNATURES
-from estimand.fitting.constraint import FREE, PARAMETER, Goal, excess, restore
+from estimand.fitting.constraint import FREE, Goal, restore
+from estimand.fitting.pivots import choose_pivot, eliminate, first_pivot
+from estimand.fitting.steps import longest_stride, magnitude, move, newton_step, solve
 
 MAX_ITERATIONS = 300
 MAX_SETBACKS = 200
-
-
-@inline
-def _magnitude(theta: float) -> float:
-    return max(1.0, abs(theta))
-
-
-@routine
-def solve(jet: Pointer, moving: Pointer, theta: Pointer, size: int, vector: Pointer) -> bool:
-    """Multiply `vector` by the inverse of minus the jet's curvature, over the moving coordinates.
-
-    Returns whether that matrix is clearly positive definite. If not, it is first made so.
-    """
-    factor = scratch(size * size)  # LDL', with D on the diagonal and L D above it
-    definite = True
-    for i in range(size):
-        if not moving[i]:
-            vector[i] = 0.0
-            continue
-        pivot = diagonal = -jet[curvature_at(i, i)]
-        for j in range(i):
-            if moving[j]:
-                entry = -jet[slope_at(i) + 1 + j]
-                for k in range(j):
-                    if moving[k]:
-                        entry -= factor[k * size + i] * factor[j * size + k]
-                factor[j * size + i], factor[i * size + j] = entry, entry / factor[j * size + j]
-                pivot -= entry * factor[i * size + j]
-                vector[i] -= factor[i * size + j] * vector[j]
-        least = max(1e-13 * abs(diagonal), 1e-9 / _magnitude(theta[i]) ** 2)
-        if not pivot > least:
-            definite, pivot = False, max(abs(pivot), least)
-        factor[i * size + i] = pivot
-    for i in range(size - 1, -1, -1):
-        if moving[i]:
-            vector[i] /= factor[i * size + i]
-            for j in range(i + 1, size):
-                if moving[j]:
-                    vector[i] -= factor[j * size + i] * vector[j]
-    return definite
-
-
-@routine
-def _choose_pivot(model: Record, theta: Pointer, constraint: Pointer) -> int:
-    """The coordinate that can move the target most. An unbounded location is much preferred."""
-    pivot, strongest = -1, -1.0
-    for i in range(model.size):
-        if model.lower[i] < model.upper[i]:
-            room = min(theta[i] - model.lower[i], model.upper[i] - theta[i])
-            room = 30.0 * _magnitude(theta[i]) if i == 0 and room == math.inf else min(room, 1.0)
-            strength = room * abs(constraint[slope_at(i)])
-            if strength > strongest:
-                pivot, strongest = i, strength
-    return pivot
-
-
-@routine
-def _approach(model: Record, goal: Goal, theta: Pointer) -> int:
-    """Move every coordinate toward a goal that the location cannot meet alone. Returns a pivot."""
-    constraint, step = scratch(jet_length(model.size)), scratch(model.size)
-    for _ in range(25):
-        excess(model, theta, goal, constraint)
-        squares = 0.0
-        for i in range(model.size):
-            step[i] = -constraint[0] * constraint[slope_at(i)]
-            if theta[i] == (model.upper[i] if step[i] > 0.0 else model.lower[i]):
-                step[i] = 0.0
-            squares += constraint[slope_at(i)] ** 2 if step[i] else 0.0
-        if abs(constraint[0]) < 1e-3:
-            return _choose_pivot(model, theta, constraint)
-        if not 0.0 < squares < math.inf or not math.isfinite(constraint[0]):
-            break
-        move(model, theta, step, min(1.0 / squares, longest_stride(model, theta, step)), theta)
-    return -1
-
-
-@routine
-def _eliminate(jet: Pointer, constraint: Pointer, pivot: int, size: int, out: Pointer) -> None:
-    """The likelihood's derivatives along the constraint, by the implicit function theorem."""
-    inverse = 1.0 / constraint[slope_at(pivot)]
-    multiplier = jet[slope_at(pivot)] * inverse
-    lagrangian = scratch(jet_length(size))
-    for place in range(jet_length(size)):
-        lagrangian[place] = jet[place] - multiplier * constraint[place]
-    for i in range(size):
-        by_i = -constraint[slope_at(i)] * inverse
-        out[slope_at(i)] = lagrangian[slope_at(i)]
-        for j in range(i + 1):
-            by_j = -constraint[slope_at(j)] * inverse
-            out[curvature_at(i, j)] = (
-                lagrangian[curvature_at(i, j)]
-                + by_i * lagrangian[curvature_at(pivot, j)]
-                + by_j * lagrangian[curvature_at(pivot, i)]
-                + by_i * by_j * lagrangian[curvature_at(pivot, pivot)]
-            )
-
-
-@routine
-def _newton_step(
-    model: Record, theta: Pointer, jet: Pointer, pivot: int, step: Pointer
-) -> tuple[float, bool]:
-    """The step within the bounds, the gain that it promises, and whether it aims at a maximum."""
-    moving = scratch(model.size)
-    for i in range(model.size):
-        moving[i], step[i] = i != pivot and model.lower[i] < model.upper[i], jet[slope_at(i)]
-    definite = solved = False
-    while True:
-        for i in range(model.size):  # stop at a bound: first by the slope, then by the step
-            if moving[i] and theta[i] == (model.lower[i] if step[i] <= 0.0 else model.upper[i]):
-                moving[i], solved = False, False
-        if solved:
-            break
-        for i in range(model.size):
-            step[i] = jet[slope_at(i)]
-        definite, solved = solve(jet, moving, theta, model.size, step), True
-    gain = 0.0
-    for i in range(model.size):
-        gain += 0.5 * step[i] * jet[slope_at(i)] if moving[i] else 0.0
-    return gain, definite
-
-
-@routine
-def longest_stride(model: Record, theta: Pointer, step: Pointer) -> float:
-    """The largest multiple of the step that stays in the box and within trust."""
-    longest = math.inf
-    for i in range(model.size):
-        room = model.reach * _magnitude(theta[i])
-        if step[i] > 0.0:
-            room = min(room, model.upper[i] - theta[i])
-        elif step[i] < 0.0:
-            room = min(room, theta[i] - model.lower[i])
-            if model.lower[i] > 0.0:  # like a scale, which is better divided than emptied
-                room = min(room, 0.9 * theta[i])
-        if room < longest * abs(step[i]):
-            longest = room / abs(step[i])
-    return longest
-
-
-@routine
-def move(model: Record, theta: Pointer, step: Pointer, stride: float, out: Pointer) -> None:
-    for i in range(model.size):
-        moved = theta[i] + stride * step[i]
-        rounding = 1e-14 * abs(theta[i])
-        if moved <= model.lower[i] + rounding:
-            moved = model.lower[i]
-        out[i] = model.upper[i] if moved >= model.upper[i] - rounding else moved
 
 
 @routine
@@ -267,27 +119,20 @@ def _climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer
     here, there = scratch(2 * length + size), scratch(2 * length + size)
     further, step, reduced = scratch(2 * length + size), scratch(size), scratch(length)
     copy(start, advance(here, 2 * length), size)
-    jet[0], pivot = -math.inf, -1
-    if goal.kind != FREE:
-        for i in range(size - 1, -1, -1):
-            pivot = i if model.lower[i] < model.upper[i] else pivot
-        wanted = int(goal.point) if goal.kind == PARAMETER else model.pivot
-        pivot = wanted if model.lower[wanted] < model.upper[wanted] else pivot
-        boxed = pivot >= 0 and model.upper[0] - model.lower[0] < math.inf
-        if boxed and goal.kind != PARAMETER and not model.pivot:
-            pivot = _approach(model, goal, advance(here, 2 * length))
+    jet[0] = -math.inf
+    pivot = first_pivot(model, goal, advance(here, 2 * length)) if goal.kind != FREE else -1
     if (goal.kind != FREE and pivot < 0) or not _visit(model, rows, goal, pivot, here):
         return FAILED
     status, idle, setbacks = FAILED, 0, 0
     for iteration in range(MAX_ITERATIONS):
         theta, constraint, slopes = advance(here, 2 * length), advance(here, length), here
         if goal.kind != FREE:
-            pivot, slopes = _choose_pivot(model, theta, constraint), reduced
-            _eliminate(here, constraint, pivot, size, reduced)
-        gain, definite = _newton_step(model, theta, slopes, pivot, step)
+            pivot, slopes = choose_pivot(model, theta, constraint), reduced
+            eliminate(here, constraint, pivot, size, reduced)
+        gain, definite = newton_step(model, theta, slopes, pivot, step)
         relative = along = 0.0
         for i in range(size):
-            relative = max(relative, abs(step[i]) / _magnitude(theta[i]))
+            relative = max(relative, abs(step[i]) / magnitude(theta[i]))
             along += step[i] * constraint[slope_at(i)] if pivot >= 0 else 0.0
         if pivot >= 0:
             step[pivot] = -along / constraint[slope_at(pivot)]
@@ -300,11 +145,11 @@ def _climb(model: Record, rows: Record, goal: Goal, start: Pointer, jet: Pointer
             here[0] += gain
             status = OK
             break
-        cancelled = (
-            0.1 * theta[0] ** 2 if model.late else 0.0
-        )  # between a unit's row and its entry's
+        # With late entry, a unit's row and its entry's cancel, and leave their rounding errors.
+        cancelled = 0.1 * theta[0] ** 2 if model.late else 0.0
         noise = 1e-14 * (abs(here[0]) + rows.units * (1.0 + min(cancelled, 1e4)))
         idle = idle + 1 if gain < 1e-3 * model.tolerance + 1e-9 + noise else 0
+        # A simulation needs only the likelihood's height, so it leaves level ground sooner.
         idle += 2 * (definite and gain < 0.1 * model.tolerance and model.tolerance > 1e-5)
         stride, reached = min(1.0, longest), -math.inf
         corrections = 3 if iteration > 25 and iteration % 2 and goal.kind == FREE else 0

@@ -1,9 +1,9 @@
-"""One sample under one set of options: the fits that targets share, and the choice of strategy."""
+"""One sample under one set of options: the fits and limits that its targets share."""
 
 from functools import cached_property
 
 from estimand.data.sample import Sample
-from estimand.errors import InputError, NoEstimateError, check_choice
+from estimand.errors import InputError, NoEstimateError
 from estimand.fitting.causes import misfit_row
 from estimand.fitting.nonparametric import Nonparametric
 from estimand.fitting.rows import table_of
@@ -12,12 +12,11 @@ from estimand.parallel import Progress
 from estimand.selection import no_failures
 from estimand.selection.candidates import Candidate
 from estimand.selection.design import Design, as_positive, design_of, events_in
-from estimand.selection.drawing import TAIL_FAILURES
 from estimand.selection.ensemble import Ensemble
 from estimand.selection.methods import Bound, Curves, Families, KnownShape, Method, Tail
-from estimand.selection.options import STRATEGIES, Options
+from estimand.selection.options import Options
 from estimand.selection.simulation import Simulation
-from estimand.selection.tail import LOWER_TAIL, tail_for, tail_table
+from estimand.selection.tail import tail_for, tail_table
 from estimand.selection.usual import ENVELOPE_EVENTS
 
 
@@ -70,101 +69,25 @@ class Analysis:
         return Simulation(self.ensemble, self._design, 0, self.options.seed)
 
     @cached_property
-    def _tail_candidates(self) -> list[Candidate]:
+    def tail_candidates(self) -> list[Candidate]:
         return [c for c in self.options.candidates if c.model.free_count <= 2]
 
-    def _tail_suits(self, target: Target) -> bool:
-        """Not where leaving out the larger candidates would leave out every heavy upper tail."""
-        if not self.ensemble.usable or isinstance(tail := self._tail(target), str):
-            return False
-        heavy = [c for c in self.options.candidates if c.model.family.heavy]
-        return (
-            tail.tail == LOWER_TAIL or not heavy or any(c in self._tail_candidates for c in heavy)
-        )
-
-    def _tail(self, target: Target) -> Simulation | str:
+    def tail(self, target: Target) -> Simulation | str:
         """The tail's fits, or a clause on why the strategy does not apply."""
         if self._observed.late.any():
             return "it is not for data with late entry"
         tail = tail_for(self.curves, target)
         if isinstance(tail, str):
             return tail
-        if not self._tail_candidates:
+        if not self.tail_candidates:
             return "it needs candidates of at most two parameters"
         if tail not in self._tails:
             table = tail_table(self.curves, tail)
-            ensemble = Ensemble(table, self.sample.n, self._tail_candidates, self.options.criterion)
+            ensemble = Ensemble(table, self.sample.n, self.tail_candidates, self.options.criterion)
             self._tails[tail] = Simulation(ensemble, self._design, tail, self.options.seed)
         if not self._tails[tail].ensemble.usable:
             return f"no candidate fits the tail ({self._tails[tail].ensemble.why_empty()})"
         return self._tails[tail]
-
-    def choose(self, target: Target, asked: str) -> tuple[str, str]:
-        """The strategy to use, and a sentence on what it does and why."""
-        if not isinstance(target, Target):
-            raise InputError(f"the target must be one such as Quantile(0.1), not {target!r}")
-        usual = self.options.interval != "calibrated"
-        if check_choice("strategy", asked, STRATEGIES) == "nonparametric" and usual:
-            raise InputError(
-                f"a {self.options.interval} interval needs a strategy that fits families"
-            )
-        if asked != "nonparametric" and (side := no_failures.bounded_side(self.ensemble)):
-            cause = "no unit failed" if side < 0 else "every unit is below its limit"
-            if no_failures.has_known_shape(self.ensemble):
-                return (
-                    "average",
-                    f"As {cause}, there is only a bound, which rests on the known shape.",
-                )
-            return (
-                "nonparametric",
-                f"As {cause}, there is only the binomial bound, which needs no model.",
-            )
-        if asked != "auto":
-            return asked, f"As asked, {self._describe(target, asked)}."
-        if len(self.options.candidates) == 1:
-            return (
-                "average",
-                f"The one family named, {self.options.candidates[0].model.name}, is taken as true.",
-            )
-        if usual:
-            return (
-                "average",
-                f"For a {self.options.interval} interval, {self._describe(target, 'average')}.",
-            )
-        obstacle = self.curves.obstacle(target, self.options.alpha)
-        if obstacle is None:
-            return (
-                "nonparametric",
-                f"The data reach the target, so {self._describe(target, 'nonparametric')}.",
-            )
-        strategy = "tail" if self._tail_suits(target) else "average"
-        return (
-            strategy,
-            f"The data alone do not suffice ({obstacle}), so {self._describe(target, strategy)}.",
-        )
-
-    def _describe(self, target: Target, strategy: str) -> str:
-        if strategy == "nonparametric":
-            curve = self.curves.curve.method.replace("kaplan-meier", "Kaplan-Meier")
-            curve = curve.replace("turnbull", "Turnbull")
-            return f"the answer comes from the {curve} curve, with no model"
-        if strategy == "select":
-            return "the estimate is that of the candidate with the largest weight"
-        if strategy == "average":
-            return "the candidates are fitted to all the data and averaged"
-        if isinstance(tail := self._tail(target), str):
-            raise InputError(f"the tail strategy does not apply: {tail}")
-        failures = self.sample.tally["exact"]
-        which = f"{TAIL_FAILURES} {'lowest' if tail.tail == LOWER_TAIL else 'highest'} values"
-        which = (
-            f"the {which}, with the rest censored,"
-            if failures > TAIL_FAILURES
-            else "all the values"
-        )
-        small = " of at most two parameters" * (
-            len(self._tail_candidates) < len(self.options.candidates)
-        )
-        return f"the candidates{small} are fitted to {which} and averaged"
 
     def method(self, target: Target, strategy: str, auto: bool = False) -> Method:
         """`auto` is whether the strategy was chosen by that rule."""
@@ -172,7 +95,7 @@ class Analysis:
         if strategy == "nonparametric":
             return curves
         if strategy == "tail":
-            simulation = self._tail(target)
+            simulation = self.tail(target)
             assert isinstance(simulation, Simulation)
             families = Families(simulation.ensemble, target, self.options, False, simulation)
             return Tail(
@@ -207,5 +130,5 @@ class Analysis:
         strategies = ["nonparametric"]
         if self.ensemble.usable:
             strategies += ["average", "select"]
-            strategies += [] if isinstance(self._tail(target), str) else ["tail"]
+            strategies += [] if isinstance(self.tail(target), str) else ["tail"]
         return {strategy: self.method(target, strategy).value() for strategy in strategies}

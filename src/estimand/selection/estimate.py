@@ -9,6 +9,7 @@ from estimand.fitting.targets import Probability, Target
 from estimand.parallel import Progress, part_of, progress_from, seed_from, thread_count
 from estimand.selection.analysis import Analysis
 from estimand.selection.candidates import candidates_from
+from estimand.selection.choice import chosen_method
 from estimand.selection.options import Options
 from estimand.selection.results import Estimate, estimate_from
 
@@ -108,7 +109,7 @@ def p_value(
         families, level=level, draws=draws, rng=rng, threads=threads, criterion=criterion
     )
     analysis = Analysis(as_sample(sample), options)
-    method = analysis.method(target, analysis.choose(target, strategy)[0], strategy == "auto")
+    method = chosen_method(analysis, target, strategy)
     return min(1.0, len(signs) * min(float(method.p_value(value, sign)) for sign in signs))
 
 
@@ -117,5 +118,5 @@ def misses(analysis: Analysis, target: Target, strategy: str, truth: float) -> t
 
     This is how coverage is measured: the calibrated test at the true value alone, on 199 draws.
     """
-    method = analysis.method(target, analysis.choose(target, strategy)[0], strategy == "auto")
+    method = chosen_method(analysis, target, strategy)
     return method.rejects(truth, -1), method.rejects(truth, 1)

@@ -11,6 +11,7 @@ from estimand.fitting.targets import Target
 from estimand.parallel import Progress, part_of, silent
 from estimand.selection import no_failures, notes
 from estimand.selection.analysis import Analysis
+from estimand.selection.choice import choose
 from estimand.selection.ensemble import Member
 from estimand.selection.methods import Bound, range_end
 from estimand.strict import strict
@@ -130,7 +131,7 @@ class Estimate:
 
 def estimate_from(analysis: Analysis, target: Target, asked: str, progress: Progress) -> Estimate:
     options = analysis.options
-    strategy, why = analysis.choose(target, asked)
+    strategy, why = choose(analysis, target, asked)
     method, signs = analysis.method(target, strategy, asked == "auto"), SIGNS[options.side]
     value = method.value()
     bounds = {
