@@ -20,26 +20,29 @@ from estimand.errors import InputError
 class Kind(IntEnum):
     PLAIN = 0
     BELOW = 1
-    ABOVE = 2
-    MISSING = 3
-    INFINITE = 4
-    UNREADABLE = 5
-    AMBIGUOUS = 6
+    AT_MOST = 2
+    AT_LEAST = 3
+    ABOVE = 4
+    MISSING = 5
+    INFINITE = 6
+    UNREADABLE = 7
+    AMBIGUOUS = 8
 
 
 MISSING_WORDS = terms(", *, -, --, \u2013, \u2014, na, n/a, n.a, nan, null, none, <na>")
 NONDETECT_WORDS = terms(
     "nd, n.d, bdl, bql, blq, <lod, <loq, <dl, <mdl, nondetect, non-detect, not detected"
 )
+_SIDES = {"<=": Kind.AT_MOST, ">=": Kind.AT_LEAST, "<": Kind.BELOW, ">": Kind.ABOVE}
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 # Not NFKC, which would turn a superscript into one more digit
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
-    "\u2212\u2264\u2265\u2019", "-<>'"
+    {"\u2212": "-", "\u2264": "<=", "\u2265": ">=", "\u2019": "'"}
 )
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _NUMBER = re.compile(
-    r"(?:(?P<side>[<>])=? ?)?"
+    r"(?:(?P<side>[<>]=?) ?)?"
     r"(?P<number>[+-]?(?:(?:\d+|[1-9]\d{0,2}(?P<gap>[, '])\d{3}(?:(?P=gap)\d{3})*)(?:\.\d*)?|\.\d+)"
     r"(?:[eE][+-]?\d+)?)(?P<plus> ?\+)?"
 )
@@ -58,9 +61,7 @@ def parse_cell(text: str) -> tuple[float, Kind]:
         number = float(match["number"].translate(_DROP_GAPS))
         if math.isinf(number) or (match["side"] and match["plus"]):
             return math.nan, Kind.UNREADABLE
-        if match["side"] == "<":
-            return number, Kind.BELOW
-        return number, Kind.ABOVE if match["side"] or match["plus"] else Kind.PLAIN
+        return number, Kind.AT_LEAST if match["plus"] else _SIDES.get(match["side"], Kind.PLAIN)
     word = folded(text)
     if word in MISSING_WORDS:
         return math.nan, Kind.MISSING
@@ -108,6 +109,10 @@ class Numbers:
     kinds: NDArray[np.int8]
     decimal: str
     has_thousands: bool
+
+    def written_as(self, one: Kind, other: Kind) -> Flags:
+        either: Flags = (self.kinds == one) | (self.kinds == other)
+        return either
 
     def fault(self, *allowed: Kind) -> Fault:
         """The cells that are neither plain numbers nor of an allowed kind."""
@@ -228,20 +233,22 @@ def _parse_lines(lines: str, doubted: str) -> tuple[Floats, NDArray[np.int8]]:
 
 
 def _without_marks(lines: str) -> tuple[list[bytes], NDArray[np.int8]]:
-    """The filled lines, for float() to read, and all lines' kinds by their <, > or closing +."""
+    """The filled lines, for float() to read, and all lines' kinds by their censoring marks."""
     # float() would read the code 1_2 as 12
     text = bytearray(lines.replace("_", "?") + "\n", "ascii", "replace")
     characters = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(characters == ord("\n"))
     starts = np.append(0, ends[:-1] + 1)
     kinds = np.zeros(ends.size, np.int8)
-    for places, mark, kind in (
-        (starts, "<", Kind.BELOW),
-        (starts, ">", Kind.ABOVE),
-        (ends - 1, "+", Kind.ABOVE),
-    ):
-        marked = (characters[places] == ord(mark)) & (kinds == Kind.PLAIN)
-        characters[places[marked]], kinds[marked] = ord(" "), kind
+    for mark, kind in (*_SIDES.items(), ("+", Kind.AT_LEAST)):
+        if mark[0] not in lines:
+            continue
+        places = ends - 1 if mark == "+" else starts
+        rows = np.flatnonzero((characters[places] == ord(mark[0])) & (kinds == Kind.PLAIN))
+        if mark.endswith("="):
+            rows = rows[characters[places[rows] + 1] == ord("=")]
+            characters[places[rows] + 1] = ord(" ")
+        characters[places[rows]], kinds[rows] = ord(" "), kind
     kinds[starts == ends] = Kind.MISSING
     return list(filter(None, bytes(text).split(b"\n"))), kinds
 

@@ -21,6 +21,8 @@ _MEANINGS = {
 }
 _MARKS = {
     Kind.BELOW: "A value written like {} lies below that number (left-censored).",
+    Kind.AT_MOST: "A value written like {} is at most that number (left-censored).",
+    Kind.AT_LEAST: "A value written like {} is at least that number (right-censored).",
     Kind.ABOVE: "A value written like {} lies above that number (right-censored).",
 }
 
@@ -32,6 +34,7 @@ class Observations:
     upper: Floats
     counts: Floats | None
     entry: Floats | None
+    closed_left: Flags | None
     faults: list[Fault]
     echo: list[str]
 
@@ -42,6 +45,7 @@ class Observations:
             self.upper[rows],
             counts=None if self.counts is None else self.counts[rows],
             entry=None if self.entry is None else self.entry[rows],
+            closed_left=None if self.closed_left is None else self.closed_left[rows],
             row_numbers=self.table.row_numbers[rows],
         )
 
@@ -63,13 +67,14 @@ def read_observations(roles: Roles, decimal: str | None) -> Observations:
         flags = [read_flag(flag) for flag in roles.flags]
         lower, upper, flag_faults = _censor(value, flags)
         faults += flag_faults
+        closed_left = value.written_as(Kind.BELOW, Kind.AT_LEAST)
         echo += [flag.echo for flag in flags] + _echo_marks(value)
         if not flags and not np.isin(value.kinds, tuple(_MARKS)).any():
             echo.append("Nothing marks a value as censored, so all are taken as exact.")
     else:
-        lower, upper = numbers["lower"].values, numbers["upper"].values
+        lower, upper, closed_left = numbers["lower"].values, numbers["upper"].values, None
     counts, entry = (numbers[r].values if r in numbers else None for r in ("count", "entry"))
-    return Observations(roles.table, lower, upper, counts, entry, faults, echo)
+    return Observations(roles.table, lower, upper, counts, entry, closed_left, faults, echo)
 
 
 def _echo_marks(value: Numbers) -> list[str]:
@@ -81,7 +86,8 @@ def _echo_marks(value: Numbers) -> list[str]:
 
 
 def _censor(value: Numbers, flags: list[FlagReading]) -> tuple[Floats, Floats, list[Fault]]:
-    below, above = value.kinds == Kind.BELOW, value.kinds == Kind.ABOVE
+    below = value.written_as(Kind.BELOW, Kind.AT_MOST)
+    above = value.written_as(Kind.ABOVE, Kind.AT_LEAST)
     for flag in flags:
         below |= flag.rows[State.BELOW]
         above |= flag.rows[State.RUNNING] | flag.rows[State.ABOVE]

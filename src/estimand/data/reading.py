@@ -45,15 +45,16 @@ class Reading:
 def read_sample(source: Any, **columns: Any) -> Sample:
     """Read one sample from a table. The options are those of `read_groups`, except `by`.
 
-    Use `read_groups` to see how the table was read, and which columns were left unused.
+    The sample's `notes` say what deserves a second look; `read_groups` gives the whole account.
     """
     if columns.pop("by", None) is not None:
         raise InputError("read_sample gives one sample; use read_groups for by")
     for name in columns:
         check_choice("option", name, _OPTIONS)
-    sample = read_groups(source, **columns).groups[0].sample
+    reading = read_groups(source, **columns)
+    sample = reading.groups[0].sample
     assert sample is not None  # without groups, an error is raised
-    return sample
+    return sample.with_notes(reading.notes)
 
 
 def read_groups(

@@ -1,6 +1,7 @@
 """A sample of possibly censored values, validated once."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -8,12 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from estimand.data.arrays import MAX_ROWS as MAX_ROWS
+from estimand.data.arrays import Floats as Floats
+from estimand.data.arrays import as_floats
 from estimand.errors import InputError
 
-Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-MAX_ROWS = 10_000_000
 MAX_UNITS = 10**15  # below 2**53, so that sums of counts stay exact
 MAX_MAGNITUDE = 1e150  # so that squares of values stay finite
 
@@ -43,6 +45,10 @@ class Sample:
     inspections: Floats | None
     row_numbers: NDArray[np.int64] | None
     """What messages call each row, if not its place counted from 1."""
+    closed_left: Flags | None = None
+    """Rows written `>=k` or `<k`, which differ from `>k` and `<=k` only for counts."""
+    notes: tuple[str, ...] = ()
+    """What deserves a second look in the table that the sample was read from."""
 
     def __init__(
         self,
@@ -56,7 +62,7 @@ class Sample:
     ) -> None:
         if event is not None and censored is not None:
             raise InputError("give event or censored, not both: each is the other's opposite")
-        lower = upper = recorded = _column("values", values)
+        lower = upper = recorded = as_floats("values", values)
         self._set(row_numbers=None, inspections=None)
         self._refuse(
             ~np.isfinite(recorded),
@@ -88,14 +94,16 @@ class Sample:
         entry: ArrayLike | None = None,
         inspections: ArrayLike | None = None,
         row_numbers: ArrayLike | None = None,
+        closed_left: ArrayLike | None = None,
     ) -> Self:
         """Rows that lie in `(lower, upper]`. NaN or infinity is an open end; equal ends are exact.
 
         `inspections` are the times at which every unit still in the study was looked at.
         `row_numbers` are what messages call the rows, such as their lines in a file.
+        `closed_left` is true for the open-ended rows that mean `>= lower` or `< upper`.
         """
-        low = _column("lower", lower)
-        high = _column("upper", upper, low.size)
+        low = as_floats("lower", lower)
+        high = as_floats("upper", upper, low.size)
         low[~np.isfinite(low)] = -np.inf
         high[~np.isfinite(high)] = np.inf
         self = cls.__new__(cls)
@@ -111,10 +119,34 @@ class Sample:
                 "are the columns swapped?"
             ),
         )
+        if closed_left is not None:
+            closed = self._flags("closed_left", closed_left, low.size)
+            if closed.any():
+                self._set(closed_left=closed & (np.isinf(low) | np.isinf(high)))
         self._finish(low, high, counts, entry)
         if inspections is not None:
-            self._follow(np.unique(_column("inspections", inspections)))
+            self._follow(np.unique(as_floats("inspections", inspections)))
         return self
+
+    def for_counts(self) -> Self:
+        """The sample as whole numbers: `>=3` is `>2`, and `<3` is `<=2`."""
+        if self.closed_left is None or not self.closed_left.any():
+            return self
+        above, below = self.closed_left & self.right, self.closed_left & ~self.right
+        lower = np.where(above, np.maximum(np.ceil(self.lower) - 1, self.entry), self.lower)
+        return self.from_intervals(
+            np.where(below, -np.inf, lower),
+            np.where(below, np.ceil(self.upper) - 1, self.upper),
+            counts=self.counts,
+            entry=self.entry,
+            inspections=self.inspections,
+            row_numbers=self.row_numbers,
+        ).with_notes(self.notes)
+
+    def with_notes(self, notes: tuple[str, ...]) -> Self:
+        noted = copy(self)
+        object.__setattr__(noted, "notes", notes)
+        return noted
 
     @cached_property
     def n(self) -> int:
@@ -170,7 +202,7 @@ class Sample:
     def _flags(self, name: str, given: ArrayLike, size: int) -> Flags:
         if type(given) is np.ndarray and given.dtype == bool and given.shape == (size,):
             return given
-        flags = _column(name, given, size)
+        flags = as_floats(name, given, size)
         self._refuse(
             (flags != 0) & (flags != 1),
             lambda i: f"{name} must be true or false (1 or 0), not {flags[i]:g}",
@@ -199,11 +231,13 @@ class Sample:
             kept = units > 0
             numbers = np.arange(1, size + 1) if self.row_numbers is None else self.row_numbers
             self._set(row_numbers=numbers[kept])
+            if self.closed_left is not None:
+                self._set(closed_left=self.closed_left[kept])
             lower, upper, units, entered = lower[kept], upper[kept], units[kept], entered[kept]
         self._set(lower=lower, upper=upper, counts=units, entry=entered)
 
     def _counts(self, given: ArrayLike, size: int) -> Floats:
-        counts = _column("counts", given, size)
+        counts = as_floats("counts", given, size)
         self._refuse(np.isnan(counts), lambda i: "the count is missing")
         self._refuse(counts < 0, lambda i: f"the count {counts[i]:g} is negative")
         self._refuse(
@@ -216,7 +250,9 @@ class Sample:
         return counts
 
     def _entry(self, given: ArrayLike, lower: Floats, upper: Floats) -> Floats:
-        entry = _column("entry", [given] * lower.size if np.isscalar(given) else given, lower.size)
+        entry = as_floats(
+            "entry", [given] * lower.size if np.isscalar(given) else given, lower.size
+        )
         entry[~np.isfinite(entry)] = -np.inf
         last_seen = np.where(upper == np.inf, lower, upper)
         self._refuse(
@@ -246,32 +282,3 @@ class Sample:
             ),
         )
         self._set(inspections=inspections)
-
-
-def _column(name: str, given: Any, size: int | None = None) -> Floats:
-    """Copy one argument into a new array of floats, with NaN for whatever is missing."""
-    if hasattr(given, "__len__") and getattr(given, "ndim", True) and len(given) > MAX_ROWS:
-        raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows; use counts")
-    if getattr(getattr(given, "dtype", None), "kind", "f") in "mMc":
-        raise InputError(f"{name} must be plain numbers, not {given.dtype}")
-    try:
-        column = np.array(given, dtype=np.float64)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(_why_not_numbers(name, given)) from None
-    if hasattr(given, "mask") and isinstance(given, np.ma.MaskedArray):
-        column[np.ma.getmaskarray(given)] = np.nan
-    if column.ndim != 1:
-        raise InputError(f"{name} must be one column of numbers, not of shape {column.shape}")
-    if size is not None and column.size != size:
-        raise InputError(f"{name} has {column.size} rows, but the sample has {size}")
-    return column
-
-
-def _why_not_numbers(name: str, given: Any) -> str:
-    if np.iterable(given) and not isinstance(given, str):
-        for row, cell in enumerate(given, start=1):
-            try:
-                float(np.nan if cell is None else cell)
-            except (TypeError, ValueError, OverflowError):
-                return f"row {row}: {cell!r} in {name} is not a number"
-    return f"{name} must be one column of numbers, not {type(given).__name__}"

@@ -56,4 +56,5 @@ def geometric_means(sample: Sample, species: Levels, row_numbers: Indices) -> Sa
             f"{rows_named(row_numbers[codes == which].tolist())}, so that their geometric mean "
             "could be anything; remove one of them"
         )
-    return Sample.from_intervals(lower, upper, row_numbers=row_numbers[first])
+    closed = None if sample.closed_left is None else np.bincount(codes, sample.closed_left) == sizes
+    return Sample.from_intervals(lower, upper, row_numbers=row_numbers[first], closed_left=closed)
