@@ -60,7 +60,7 @@ def test_ties_are_spread_evenly_and_the_rest_stay():
     assert fit.extreme_failures(10, upper=False) == approx(
         [0.625, 0.875, 1.125, 1.375, 2, 6.75, 7.25]
     )
-    assert fit.value(Cdf(1)) == approx(2 / 12)
+    assert fit.value(Cdf(1)) == approx(4 / 12)
     assert fit.curve.at(1) == approx((4 / 12, 4 / 12))
     assert fit.value(Quantile(0.2)) == approx(1.125)
     assert "step of 1" in fit.notes(Quantile(0.2))[0]

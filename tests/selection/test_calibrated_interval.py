@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from pytest import approx
-from scipy import stats
+from scipy import optimize, stats
 
 import estimand as es
 from estimand.selection.analysis import Analysis
@@ -79,6 +79,21 @@ def test_a_poisson_mean_has_garwoods_limits():
     assert es.estimate([0] * 6, es.Mean(), ["poisson"], **MANY).upper == approx(
         -math.log(0.025) / 6, rel=0.05
     )
+
+
+@pytest.mark.parametrize("failure", [10, 400, 990])
+def test_a_single_failure_gives_the_exact_exponential_bound(failure):
+    def as_long(mean):  # no failure, or one that is later still
+        survive = math.exp(-1000 / mean)
+        return survive**20 + 20 * survive**19 * (math.exp(-failure / mean) - survive)
+
+    sample = es.Sample([failure, 1000], censored=[0, 1], counts=[1, 19])
+    exact = optimize.brentq(lambda mean: as_long(mean) - 0.05, 1e3, 1e5)
+    for seed in range(4):
+        result = es.estimate(sample, es.Mean(), "exponential", side="lower", rng=seed, **MANY)
+        assert result.lower == approx(exact, rel=0.04)
+    p = es.p_value(sample, es.Mean(), 30_000, "greater", families="exponential")
+    assert p == approx(as_long(30_000), abs=0.04)
 
 
 def test_one_inspection_gives_clopper_and_pearsons_limits():

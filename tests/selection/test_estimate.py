@@ -137,6 +137,36 @@ def test_what_the_data_leave_undetermined_is_not_made_up():
     assert es.estimate([0] * 20, es.Mean(), "discrete", "average", **FEW).lower == 0
 
 
+def test_auto_needs_no_model_where_the_data_determine_none():
+    passed = es.Sample.from_intervals([0, 1000], [1000, INF], counts=[2, 48])
+    result = es.estimate(passed, es.Survival(1000), **FEW)
+    assert (result.lower, result.upper) == approx(tuple(stats.binomtest(48, 50).proportion_ci()))
+    assert (result.value, result.strategies["average"]) == approx((0.96, 0.96))
+    last = es.estimate(
+        es.Sample([1000, 1000], censored=[0, 1], counts=[1, 19]), es.Survival(900), side="lower"
+    )
+    assert last.lower == approx(0.05 ** (1 / 20))
+    assert not any("candidate is right" in note for note in last.notes)
+
+
+def test_a_probability_at_a_tie_is_the_kaplan_meier_curves():
+    sample = es.Sample([103, 217, 1000, 1000], censored=[0, 0, 0, 1], counts=[3, 4, 8, 10])
+    assert es.estimate(sample, es.Survival(1000), strategy="nonparametric").value == approx(10 / 25)
+
+
+def test_inclusive_marks_on_counts():
+    marked = {"claims": ["<1"] * 6 + ["1", "1", "2", "3+"]}
+    plain = es.Sample([0, 1, 2, 2], counts=[6, 2, 1, 1], censored=[0, 0, 0, 1])
+    expected = es.fit(plain, "poisson").params["mean"]
+    assert es.fit(marked, "poisson").params["mean"] == approx(expected)
+    assert es.estimate(marked, es.Mean(), "poisson", **FEW).value == approx(expected)
+
+
+def test_the_readers_doubts_reach_the_result():
+    table = {"time": weibull(12), "relapse": ["yes", "no"] * 6}
+    assert any("relapse" in note for note in es.estimate(table, B10, **FEW).notes)
+
+
 def test_the_tail_ignores_the_far_end():
     x = np.sort(weibull(40))
     moved = np.concatenate((x[:10], 3 * x[10:]))

@@ -52,6 +52,11 @@ class Fit:
         return self.sample.n
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """What deserves a second look in the table that the sample was read from."""
+        return self.sample.notes
+
+    @property
     def aic(self) -> float:
         return penalty("aic", self.k, self.n) - 2 * self.loglik
 
@@ -148,6 +153,7 @@ def fit(sample: Any, family: Any, fixed: Mapping[str, float] | None = None) -> F
         NoEstimateError: The likelihood has no maximum. The message names the limit it runs into.
     """
     sample, model = as_sample(sample), Model.of(family, fixed)
+    sample = sample.for_counts() if model.family.discrete else sample
     if misfit := misfit_row(sample, model):
         raise InputError(misfit)
     table, on_log = table_of(sample), model.family.on_log

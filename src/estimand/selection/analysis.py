@@ -24,9 +24,10 @@ class Analysis:
     """Nothing is fitted or simulated until it is needed, and nothing twice."""
 
     def __init__(self, sample: Sample, options: Options) -> None:
-        self.sample, self.options = sample, options
         families = [candidate.model.family for candidate in options.candidates]
         self.discrete = families[0].discrete
+        sample = sample.for_counts() if self.discrete else sample
+        self.sample, self.options = sample, options
         self.positive = self.discrete or all(family.on_log for family in families)
         self.curves = Nonparametric(sample, discrete=self.discrete)
         self._tails: dict[int, Simulation] = {}

@@ -39,6 +39,9 @@ def _by_rule(analysis: Analysis, target: Target) -> tuple[str, str]:
     obstacle = analysis.curves.obstacle(target, options.alpha)
     if obstacle is None:
         return "nonparametric", "The data reach the target, so"
+    ensemble = analysis.ensemble
+    if not analysis.curves.complete and (not ensemble.usable or ensemble.undetermined):
+        return "nonparametric", "The data determine no candidate, so"
     strategy = "tail" if _tail_suits(analysis, target) else "average"
     return strategy, f"The data alone do not suffice ({obstacle}), so"
 

@@ -88,6 +88,20 @@ class Ensemble:
     def best(self) -> Member:
         return max(self.usable, key=lambda member: member.weight)
 
+    @cached_property
+    def known_shapes(self) -> bool:
+        """Whether every candidate has only its location or scale left to estimate."""
+        return all(
+            m.candidate.model.free_count == 1 and math.isnan(m.fitted.record["fixed"][0, 0])
+            for m in self.members
+        )
+
+    @property
+    def undetermined(self) -> bool:
+        """Whether all units were seen at one point, whose one probability any spread can match."""
+        rows = self.best.fitted.rows.record[0]
+        return self.best.status == "limit" and rows["least"] == rows["most"] and not rows["exact"]
+
     def why_empty(self) -> str:
         reasons = dict.fromkeys(member.reason for member in self.members)
         if len(reasons) == 1:

@@ -23,10 +23,8 @@ class Critical(NamedTuple):
     high: float
     left_out: float
     """The share of draws that had no estimate."""
-    lumpy_gap: float | None = None
-    """Where many draws tie with the observed score, as with counts, the level moves
-    with the place and says little. This is then the p-value's distance from alpha, in normal units.
-    """
+    p_gap: float = 0.0
+    """How far the p-value is above alpha, in normal units; minus infinity if no draw exceeds."""
 
 
 class Limit(NamedTuple):
@@ -51,12 +49,9 @@ def _critical(scores: Floats, alpha: float, observed: float) -> Critical:
     level, low, high = np.interp(
         [rank, rank + error, max(rank - error, min(rank, 1))], np.arange(ranked.size), ranked
     )
-    ties = np.count_nonzero(np.abs(scores - observed) <= TIE)
-    gap = normal_critical(alpha) - normal_critical(min(monte_carlo_p(scores, observed), 0.9))
-    lumpy_gap = gap if ties > 3 + rank / 10 and rank else None
-    return Critical(
-        float(level), float(low), float(high), float(np.isnan(scores).mean()), lumpy_gap
-    )
+    p_gap = normal_critical(alpha) - normal_critical(min(monte_carlo_p(scores, observed), 0.9))
+    p_gap = p_gap if ranked[1] >= observed else -math.inf
+    return Critical(float(level), float(low), float(high), float(np.isnan(scores).mean()), p_gap)
 
 
 def _standard_error(alpha: float, draws: int) -> float:
@@ -106,7 +101,7 @@ class _Search:
             more = range(done, min(draws, max(2 * done, math.ceil(10 / alpha) - 1)))
             scores = np.hstack((scores, self.sign * calibration.scores(sources, goal, more)))
             levels = [_critical(row, alpha, observed) for row in scores]
-            worst = max(levels, key=lambda own: (round(own.level, 3), own.lumpy_gap or -math.inf))
+            worst = max(levels)._replace(p_gap=max(own.p_gap for own in levels))
             error = _standard_error(alpha, more.stop)
             margin = error * max(3 * math.sqrt(1 - more.stop / draws), 1.5)
             close = [k for k, own in enumerate(levels) if own.level >= worst.level - margin]
@@ -117,7 +112,8 @@ class _Search:
                     self.contenders = observed, [member for member, _ in sources]
                 return worst
             spread = max(error, worst.level - worst.low if worst.level < math.inf else math.inf)
-            if doubt == 0 or abs(worst.level - observed) > doubt * spread:
+            clear = abs(worst.level - observed) > doubt * spread and abs(worst.p_gap) > 2 * error
+            if doubt == 0 or clear:
                 return worst
 
     def settle(self, progress: Progress) -> Critical:
@@ -134,12 +130,18 @@ class _Search:
                 if level <= critical.level:
                     return critical._replace(level=math.inf)
             gap = critical.level - level
-            if critical.lumpy_gap is not None and not self.axis.whole:
-                gap = critical.lumpy_gap
+            # With counts or a single failure the scores come in lumps, which move with the place.
+            # The gap in the level then says little, and the p-value has to lead.
+            small, large = sorted((abs(gap), abs(critical.p_gap)))
+            lumpy = large > 2.5 * small + 0.6 * self.error and math.isfinite(critical.p_gap)
+            if lumpy and not self.axis.whole:
+                gap = critical.p_gap
                 critical = self._about(level + gap, critical)
             # Stopping here errs by the gap times the level's slope, which is well under one.
             if abs(gap) <= 0.8 * self.error:
-                return critical
+                reach = 5 * self.error  # the next lump is no measure of the error
+                low, high = critical.level - reach, critical.level + reach
+                return critical._replace(low=max(critical.low, low), high=min(critical.high, high))
             if gap > 0:
                 accepted, before = (level, gap), accepted
             else:

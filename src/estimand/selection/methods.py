@@ -163,18 +163,17 @@ class Families(_OnAxis):
     def _members(self) -> list[Member]:
         return [self.ensemble.best] if self.select else self.ensemble.plausible
 
+    def _is_at_the_one_point(self) -> bool:
+        table = self.ensemble.best.fitted.rows.table
+        return isinstance(self.target, Probability) and self.target.x in table[:2]
+
     def _calibration(self, draws: int) -> Calibration:
         assert self.simulation is not None
         return Calibration(self.simulation, self.axis, draws, self.options.threads)
 
     def value(self) -> float:
-        rows = self.ensemble.best.fitted.rows.record[0]
-        if (
-            rows["least"] == rows["most"]
-            and self.ensemble.best.status == "limit"
-            and not rows["exact"]
-        ):
-            return math.nan  # one inspection fixes one probability, which any spread can match
+        if self.ensemble.undetermined and not self._is_at_the_one_point():
+            return math.nan
         if self.select:
             return value_of(self.ensemble.best.fitted, self.target)
         return self.ensemble.average(self.target)

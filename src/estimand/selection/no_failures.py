@@ -15,11 +15,7 @@ def bounded_side(ensemble: Ensemble) -> int:
 
 
 def has_known_shape(ensemble: Ensemble) -> bool:
-    return all(
-        member.candidate.model.free_count == 1 and member.fitted.status in _BOUNDED_SIDE
-        and math.isnan(member.fitted.record["fixed"][0, 0])
-        for member in ensemble.members
-    )  # fmt: skip
+    return bool(bounded_side(ensemble)) and ensemble.known_shapes
 
 
 def log_chance(ensemble: Ensemble, axis: Axis, place: float) -> float:

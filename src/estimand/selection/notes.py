@@ -26,38 +26,34 @@ def recorded_range(sample: Sample) -> tuple[float, float]:
     return float(ends.min()), float(ends.max())
 
 
-def reach(sample: Sample, target: Target, value: float) -> tuple[bool, str]:
+def reach(sample: Sample, target: Target, value: float, modelled: bool) -> tuple[bool, str]:
     """Whether the target lies beyond the data, and a sentence on how far."""
     least, most = recorded_range(sample)
-    if isinstance(target, Mean):
-        if sample.right.any() and sample.lower[sample.right].max() >= most:
-            return (
-                True,
-                f"The mean depends on what happens beyond the data, which end at {_short(most)}.",
-            )
-        return False, f"The data cover the distribution, from {_short(least)} to {_short(most)}."
-    subject, x = "The estimate", value
-    if isinstance(target, Probability):
+    if isinstance(target, Mean | RestrictedMean):
+        unfinished = sample.right.any() and sample.lower[sample.right].max() >= most
+        if isinstance(target, Mean) and unfinished:
+            return True, f"The mean depends on what happens after the data end, at {_short(most)}."
+        if isinstance(target, Mean):
+            return False, f"No unit is known to lie above {_short(most)}."
+        if target.horizon <= most:
+            return False, f"The data, which end at {_short(most)}, reach the horizon."
+        subject, x = f"The horizon {target.horizon:.6g}", target.horizon
+    elif isinstance(target, Probability):
         subject, x = f"The point {target.x:.6g}", target.x
-    elif isinstance(target, RestrictedMean):
-        subject, x = f"The horizon {target.horizon:.6g}", max(target.horizon, least)
-    if (seen := ~sample.right).any() and not isinstance(target, RestrictedMean):
-        starts = np.where(sample.left, sample.upper, sample.lower)
-        least = float(starts[seen].min())
+    else:
+        subject, x = "The estimate", value
+    if (seen := ~sample.right).any():
+        least = float(np.where(sample.left, sample.upper, sample.lower)[seen].min())
+    span = f"from {_short(least)} to {_short(most)}"
     if math.isnan(x):
-        return (
-            True,
-            f"The data do not fix the target. They run from {_short(least)} to {_short(most)}.",
-        )
+        return True, f"The data do not fix the target. They run {span}."
     if least <= x <= most:
-        return (
-            False,
-            f"{subject} lies within the data, which run from {_short(least)} to {_short(most)}.",
-        )
+        return False, f"{subject} lies within the data, which run {span}."
+    if not modelled:
+        return x > most, f"{subject} lies outside the recorded values, which run {span}."
     edge, name = (most, "largest") if x > most else (least, "smallest")
-    distance = (
-        f"{x / edge:.3g} times" if edge > 0 and 0 < x < math.inf else f"{abs(x - edge):.3g} from"
-    )
+    in_ratio = edge > 0 and 0 < x < math.inf
+    distance = f"{x / edge:.3g} times" if in_ratio else f"{abs(x - edge):.3g} from"
     return True, (
         f"{subject} lies beyond the data, at {distance} the {name} value ({_short(edge)}), "
         "so the answer holds only if a candidate is right out there."
@@ -68,6 +64,7 @@ def cautions(
     analysis: Analysis, target: Target, method: Method, value: float, bounds: dict[int, Bound]
 ) -> Iterator[str]:
     """`bounds` has the limits that were asked for."""
+    yield from analysis.sample.notes
     if method.interval == "nonparametric":
         yield from analysis.curves.notes(target)
     if math.isinf(value):
@@ -99,6 +96,8 @@ def _why_infinite(analysis: Analysis, target: Target) -> str:
 
 def _why_open(target: Target, side: str, bound: Bound) -> str:
     extreme = "large" if side == "upper" else "small"
+    if math.isfinite(bound.value) and side == "upper":
+        return f"The upper limit is {bound.value:.6g}, the most that the target can be."
     if bound.opened_by is None:
         return f"The {side} limit is open: the data set no bound on that side."
     return (

@@ -144,7 +144,7 @@ def estimate_from(analysis: Analysis, target: Target, asked: str, progress: Prog
     lower, upper = (bounds.get(sign, ends[sign]) for sign in (-1, 1))
     if math.isnan(value) and (lower.value, upper.value) == (ends[-1].value, ends[1].value):
         raise NoEstimateError(_why_nothing(analysis, target, strategy))
-    beyond, reach = notes.reach(analysis.sample, target, value)
+    beyond, reach = notes.reach(analysis.sample, target, value, strategy != "nonparametric")
     cautions = notes.cautions(analysis, target, method, value, bounds)
     return Estimate(
         target=target,
@@ -171,13 +171,15 @@ def estimate_from(analysis: Analysis, target: Target, asked: str, progress: Prog
 
 
 def _why_nothing(analysis: Analysis, target: Target, strategy: str) -> str:
-    if no_failures.bounded_side(analysis.ensemble):
+    ensemble = analysis.ensemble
+    if not ensemble.usable:
+        advise = no_failures.bounded_side(ensemble) and not ensemble.known_shapes
         return (
-            f"no estimate of {target}: {analysis.ensemble.why_empty()}, and the data set no "
-            "bound on it at this level; a known shape, as in weibull(shape=2), gives one"
+            f"no estimate of {target}: {ensemble.why_empty()}, and the data set no bound on it at "
+            f"this level{'; a known shape, as in weibull(shape=2), gives one' if advise else ''}"
         )
     if strategy != "nonparametric":
-        return f"no estimate of {target}: {analysis.ensemble.best.reason}"
+        return f"no estimate of {target}: {ensemble.best.reason}"
     obstacle = analysis.curves.obstacle(target, analysis.options.alpha)
     return f"no nonparametric estimate of {target}: {obstacle}"
 

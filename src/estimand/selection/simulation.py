@@ -19,6 +19,7 @@ from estimand.selection.statistic import simulated_scores
 
 _MOST_EVENTS = 3000
 _TOLERANCE = 1e-3  # the last step then leaves an error of about 1e-4 in a score
+_BEYOND_ANY = 40.0
 _SURELY_TEN = 50.0  # with this many failures expected, fewer than ten has a chance of 1e-12
 
 
@@ -100,6 +101,11 @@ class Simulation:
             goal,
             np.empty((9, self._length)),
             out,
+        )
+        # With known shapes, no failures still give a bound, and are the strongest evidence of all.
+        one_sided = np.isinf(out)
+        out[one_sided] = (
+            np.sign(out[one_sided]) * _BEYOND_ANY if self.ensemble.known_shapes else np.nan
         )
         return out
 

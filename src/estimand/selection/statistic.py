@@ -12,7 +12,7 @@ from estimand.compiled.jit import entry, routine
 from estimand.compiled.pointers import advance, pointer, scratch
 from estimand.compiled.special import normal_quantile, normal_tail
 from estimand.data.sample import Floats
-from estimand.families.contract import LIMIT
+from estimand.families.contract import ALL_LEFT_CENSORED, ALL_RIGHT_CENSORED, LIMIT
 from estimand.fitting.constraint import Goal
 from estimand.fitting.maximum import fit_free, fit_held
 from estimand.fitting.rows import attach, gather, open_table
@@ -65,7 +65,10 @@ def simulated_scores(
     memory: Floats,
     out: Floats,
 ) -> None:
-    """Draw samples from `first` on, and repeat the whole analysis on each."""
+    """Draw samples from `first` on, and repeat the whole analysis on each.
+
+    The score is infinite if every unit is censored on the same side.
+    """
     table, length = open_table(memory), memory.shape[1]
     scales = 0
     for k in range(models.size):
@@ -85,3 +88,5 @@ def simulated_scores(
         for k in range(models.size):
             fit_free(models[k], rows[models[k].on_log])
         out[i] = _score(models, rows, bonuses, goal)
+        if models[0].status == ALL_RIGHT_CENSORED or models[0].status == ALL_LEFT_CENSORED:
+            out[i] = math.inf if models[0].status == ALL_LEFT_CENSORED else -math.inf

@@ -85,6 +85,11 @@ class Nonparametric:
         below_zero = self.sample.left & (self.sample.upper == 0)
         return bool(self._slots.points[0] >= 0) and (self.discrete or not below_zero.any())
 
+    @property
+    def mean_margin(self) -> float:
+        """Rounding errors cancel in a mean until the values crowd into two or three cells."""
+        return self.margin if self.margin and self.step > self.rounding.deviation else 0.0
+
     def extreme_failures(self, count: int, upper: bool) -> Floats:
         """The `count` smallest, or largest, exact values after spreading ties, ascending."""
         return self.rounding.extremes(count, upper)
@@ -154,10 +159,6 @@ class Nonparametric:
         least, most = self.curve.at(slots.ends[slot] if slot % 2 else x)
         if least != most or (slots.conditional and slot < slots.origin - 1):
             return None
-        if split := self.rounding.split(x):
-            tied, share = split
-            below = self.curve.before(int(self.curve.start.searchsorted(tied)))
-            return below + share * (self.curve.at(tied)[0] - below)
         return least
 
     def _cdf_limit(self, x: float, alpha: float, upper: bool) -> float:
@@ -239,9 +240,7 @@ class Nonparametric:
             )
         else:
             limit = means.table_limit(engine, value, ends, alpha, upper)
-        # Rounding errors cancel in a mean until the values crowd into two or three cells.
-        if self.margin and self.step > self.rounding.deviation:
-            limit += self.margin if upper else -self.margin
+        limit += self.mean_margin if upper else -self.mean_margin
         return float(np.clip(limit, *value(np.array([floor, math.inf]))))
 
 

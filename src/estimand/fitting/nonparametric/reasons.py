@@ -56,7 +56,10 @@ def notes(fit: "Nonparametric", target: Target) -> Iterator[str]:
         yield f"The nonparametric limits are wide on one side because {thin}."
     if fit.step and pointwise:
         widened = f", and the limits widened by {fit.margin:g}" if fit.margin else ""
-        yield f"Tied values were spread over their rounding step of {fit.step:g}{widened}."
+        subject = "For the limits, tied" if isinstance(target, Probability) else "Tied"
+        yield f"{subject} values were spread over their rounding step of {fit.step:g}{widened}."
+    elif fit.mean_margin:
+        yield f"The values look rounded to {fit.step:g}, so the limits are widened by half of that."
     if isinstance(fit.engine, Turnbull) and fit.engine.slack:
         yield (
             f"The overlapping rows were rounded to a grid of {slots.points.size // 2} cells for "
