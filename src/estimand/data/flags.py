@@ -41,15 +41,19 @@ _HEADERS = {
 _TRUE = terms("1, true, t, yes, y, wahr, ja, vrai, oui, verdadero, si, sí")
 _FALSE = terms("0, false, f, no, n, falsch, nein, faux, non, falso")
 _YES_OR_NO = _TRUE | _FALSE
-_STATE_WORDS = {
+# A pass may be a survival, or the verdict of a quality check on an exact value.
+PASSES = terms("pass, passed")
+STATE_WORDS = {
     word: state
     for state, words in {
         State.FAILED: terms("f, fail, failed, failure, event, dead, died, death, deceased"),
-        State.RUNNING: terms(
+        State.RUNNING: PASSES
+        | terms(
             "s, c, susp, suspended, suspension, censored, right censored, right-censored, alive,"
-            "running, survived, survivor, runout, run-out, unfailed"
+            "running, survived, survivor, runout, run-out, unfailed, still running, not failed,"
+            "no failure"
         ),
-        State.BELOW: NONDETECT_WORDS | terms("<, <=, \u2264, u, left censored, left-censored"),
+        State.BELOW: NONDETECT_WORDS | terms("<, <=, \u2264, u, uj, left censored, left-censored"),
         State.MEASURED: terms("=, detect, detected, exact"),
         State.ABOVE: terms(">, >=, \u2265"),
     }.items()
@@ -74,7 +78,7 @@ class Flag:
         words = _words(self.column)
         if self.sense and (self.true_text is not None or not _is_worded(words, self.column)):
             return State.BELOW in SENSES[self.sense]
-        return _LIFE_STATES.isdisjoint(map(_STATE_WORDS.get, words))
+        return _LIFE_STATES.isdisjoint(map(STATE_WORDS.get, words))
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ def header_sense(column: Column) -> str | None:
 
 def _is_worded(words: Counter[str], column: Column) -> bool:
     """Whether the cells name states, and do not answer yes or no. F alone may do either."""
-    states, answers = _share(words, _STATE_WORDS), _share(words, _YES_OR_NO)
+    states, answers = _share(words, STATE_WORDS), _share(words, _YES_OR_NO)
     return states > answers or (states == answers > 0 and header_sense(column) is None)
 
 
@@ -122,7 +126,7 @@ def named_flag(column: Column, sense: str, true_text: str | None) -> Flag:
         word = _word(true_text)
         if word not in map(_word, column.levels.texts):
             raise InputError(f"{given}: the column holds only {listed(column.levels.texts)}")
-        if _STATE_WORDS.get(word) is no and _is_worded(_words(column), column):
+        if STATE_WORDS.get(word) is no and _is_worded(_words(column), column):
             raise InputError(f"{given} contradicts the word itself, which means {no.value}")
     elif _is_worded(_words(column), column):
         if flag.is_about_detection != (sense == "nondetect") and set(_words(column)) - {">", "="}:
@@ -141,8 +145,10 @@ def evident_flag(column: Column) -> Flag | None:
     if not is_expected(column) and all(map(is_number, column.glimpse)):
         return None
     words, sense = _words(column), header_sense(column)
+    if not PASSES.isdisjoint(words):
+        return None
     if _is_worded(words, column) and column.key not in vocabulary.UNITS:
-        share = _share(words, _STATE_WORDS)
+        share = _share(words, STATE_WORDS)
         if (is_expected(column) and share >= 0.5) or (_is_plainly_states(words) and share >= 0.8):
             return Flag(column)
     if sense and words and (_share(words, _YES_OR_NO) >= 0.5 or _is_coded(words)):
@@ -157,7 +163,7 @@ def is_expected(column: Column) -> bool:
 
 def _is_plainly_states(words: Counter[str]) -> bool:
     """Under any header. Letters may be grades or sexes, and "death" alone a test's endpoint."""
-    known = [word for word in words if word in _STATE_WORDS]
+    known = [word for word in words if word in STATE_WORDS]
     is_spelt_out = any(len(word) > 3 for word in known) and len(known) > 1
     is_lettered = {"f", "s"} <= set(known) or {"f", "c"} == set(words)
     return is_spelt_out or is_lettered or any(word[0] in "<>" for word in known)
@@ -173,7 +179,7 @@ def is_unclear_flag(column: Column) -> bool:
 
 def may_be_flag(column: Column) -> bool:
     words = _words(column)
-    return is_unclear_flag(column) or is_yes_or_no(column) or _share(words, _STATE_WORDS) >= 0.8
+    return is_unclear_flag(column) or is_yes_or_no(column) or _share(words, STATE_WORDS) >= 0.8
 
 
 def _is_coded(words: Counter[str]) -> bool:
@@ -215,10 +221,13 @@ def read_flag(flag: Flag) -> FlagReading:
         text = texts[codes[row]]
         if _word(text) in MISSING_WORDS:
             return "the flag is missing"
-        name = flag.sense if flag.sense in ("censored", "nondetect") else "event"
+        name = "censored" if flag.sense == "censored" else "event"
+        if flag.is_about_detection and (flag.sense or by_state[State.BELOW]):
+            name = "nondetect"
+        code = next(iter(by_state[SENSES[name][0]]), "CODE") if name == "nondetect" else "CODE"
         return (
             f"{quoted(text)} is not a known flag here; correct it, or name the one code that "
-            f"means {SENSES[name][0].value} with {option(name, flag.column.name + '=CODE')}"
+            f"means {SENSES[name][0].value} with {option(name, f'{flag.column.name}={code}')}"
         )
 
     meanings = "; ".join(
@@ -232,6 +241,16 @@ def read_flag(flag: Flag) -> FlagReading:
     )
 
 
+def _implied_by(true: str, yes: State) -> dict[str, State]:
+    """Naming one word for censoring does not turn its synonyms into exact values."""
+    if STATE_WORDS.get(true) is not yes or yes is State.FAILED:
+        return {}
+    if yes is State.RUNNING:
+        return {word: yes for word, its in STATE_WORDS.items() if its is yes and len(word) > 1}
+    sides = {word: its for word, its in STATE_WORDS.items() if its in (yes, State.ABOVE)}
+    return sides | {"": State.MEASURED}
+
+
 def _states(flag: Flag, words: list[str]) -> list[State | None]:
     """What each of a column's distinct words means, or None if that is unknown."""
     if flag.sense and flag.true_text is not None:
@@ -239,14 +258,15 @@ def _states(flag: Flag, words: list[str]) -> list[State | None]:
         true = _word(flag.true_text)
         # An empty cell says no only in a column that has no other way to say it.
         unknown = MISSING_WORDS if set(words) - {true, ""} else frozenset()
-        return [yes if word == true else None if word in unknown else no for word in words]
+        named = dict.fromkeys(unknown) | _implied_by(true, yes) | {true: yes}
+        return [named.get(word, no) for word in words]
     counts = np.bincount(flag.column.levels.codes).tolist()
     tally: Counter[str] = Counter()
     for word, count in zip(words, counts, strict=True):
         tally[word] += count
     meanings: dict[str, State] = {}
     if flag.sense is None or _is_worded(tally, flag.column):
-        meanings.update(_STATE_WORDS)
+        meanings.update(STATE_WORDS)
         if {State.BELOW, State.ABOVE} >= {meanings[word] for word in words if word in meanings}:
             meanings[""] = State.MEASURED  # laboratories leave the qualifier of a result empty
     else:

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from estimand.data import grouping, species, unused
+from estimand.data import grouping, hints, species, unused
+from estimand.data.assignment import assign_roles
 from estimand.data.numerals import check_decimal
 from estimand.data.observations import Observations, read_observations
-from estimand.data.roles import Roles, assign_roles
+from estimand.data.roles import Roles
 from estimand.data.sample import Sample
 from estimand.data.sources import read_table
 from estimand.data.table import Indices
@@ -119,9 +120,11 @@ def read_groups(
     maker = _GroupMaker(roles, observations, geometric_mean)
     spelling_notes: list[str] = []
     if by_column is None:
+        _check_side(roles, observations, [rows])
         groups = [maker.group(None, rows)]
     else:
         parts, spelling_notes = grouping.split_rows(table, by_column, rows)
+        _check_side(roles, observations, list(parts.values()))
         groups = [maker.group_or_error(name, part) for name, part in parts.items()]
     spelling_notes = list(dict.fromkeys(spelling_notes + maker.notes))[:LONGEST_LIST]
     value_column = roles.columns.get("value")
@@ -137,6 +140,14 @@ def read_groups(
 
 
 _OPTIONS = [name for name in read_groups.__kwdefaults__ or () if name != "by"]
+
+
+def _check_side(roles: Roles, observations: Observations, groups: list[Indices]) -> None:
+    for flag in roles.flags:
+        if roles.is_open("censored", "event", "nondetect") and not flag.is_about_detection:
+            hints.refuse_censored_lowest(
+                roles.columns["value"], flag, observations.lower, observations.upper, groups
+            )
 
 
 class _GroupMaker:

@@ -2,7 +2,7 @@
 
 import re
 
-from estimand.data import flags, vocabulary
+from estimand.data import flags, hints, vocabulary
 from estimand.data.numerals import holds_numbers
 from estimand.data.roles import Roles
 from estimand.data.table import Column, Indices, Table, spread, text_of
@@ -28,12 +28,14 @@ def _note(roles: Roles, column: Column, rows: Indices) -> str | None:
         is_missed = flags.is_expected(column) or column.key in vocabulary.COUNTS
         return f"Unused {column} is empty." if is_missed else None
     name, key = column.name, column.key
-    if flags.evident_flag(column) or flags.may_be_flag(column):
+    if hint := hints.find_hint(column):
+        what, remedy = "a censoring flag", hint.remedy
+    elif flags.evident_flag(column) or flags.may_be_flag(column):
         what = "a censoring flag or a group"
         remedy = f"{option('event', name)}, --censored, --nondetect or --by"
     elif key in vocabulary.PERHAPS_COUNTS and holds_numbers(column.glimpse):
         what, remedy = "a count", option("count", name)
-    elif key in vocabulary.ENTRIES:
+    elif key in vocabulary.ENTRIES or (key in vocabulary.STARTS and _is_stop(roles)):
         what, remedy = "late entry", option("entry", name)
     elif any(key in pair for pair in vocabulary.BOUND_PAIRS):
         what, remedy = "a bound", "--lower and --upper"
@@ -46,6 +48,10 @@ def _note(roles: Roles, column: Column, rows: Indices) -> str | None:
     else:
         return None
     return f"Unused {column} looks like {what}; if it is, use {remedy}."
+
+
+def _is_stop(roles: Roles) -> bool:
+    return "value" in roles.columns and roles.columns["value"].key in vocabulary.STOPS
 
 
 def _holds_small_counts(column: Column) -> bool:

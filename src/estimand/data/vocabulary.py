@@ -33,6 +33,13 @@ VALUES = CONCENTRATIONS | terms(
     "aval, value, values, result, time, times, hours, days, weeks, months, years, cycles, miles,"
     "km, life, lifetime, duration, time to failure, failure time, state end time, survival time"
 )
+_TIME_WORDS = terms(
+    "t, time, life, lifetime, age, duration, survival, futime, ttf, aval, follow, followup, stop,"
+    "exit, h, hr, hour, min, minute, sec, second, day, week, month, yr, year, cycle, mile, mileage,"
+    "km, distance"
+)
+STARTS = terms("start, start time, tstart, t start, begin, enter, t0, time1")
+STOPS = terms("stop, stop time, tstop, t stop, end, end time, exit, t1, time2")
 BOUND_PAIRS = (
     ("lower", "upper"),
     ("lower bound", "upper bound"),
@@ -80,6 +87,12 @@ def names_status(key: str) -> bool:
     if key in VALUES:
         return False
     return key in {"f s", "f or s", "flag"} or not _STATUS_WORDS.isdisjoint(key.split())
+
+
+def names_time(header: str) -> bool:
+    """Whether a header, or the unit in it, speaks of a time or a life."""
+    words = re.findall(r"[^\W\d_]+", folded(_CAMEL_HUMP.sub(" ", header)))
+    return any(word.removesuffix("s") in _TIME_WORDS for word in words)
 
 
 def names_identifier(key: str) -> bool:
