@@ -200,7 +200,7 @@ STUDIES = {
     "populations": (populations, 1000),
     "presets": (partial(design_study, "PRESETS"), 1000),
     "others": (partial(design_study, "OTHERS"), 1000),
-    "contrast": (contrast, 500),
+    "contrast": (contrast, 1500),
 }
 
 if __name__ == "__main__":
