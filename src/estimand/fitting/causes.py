@@ -41,6 +41,12 @@ def misfit_row(sample: Sample, model: Model) -> str | None:
     return f"{sample.row_name(row)}: {value} is outside {support}"
 
 
+def seen_at_one_point(fitted: Fitted) -> bool:
+    """Whether every unit is known only to lie below or above one and the same value."""
+    rows = fitted.rows.record[0]
+    return bool(rows["least"] == rows["most"] and not rows["exact"])
+
+
 def why_no_maximum(fitted: Fitted) -> str:
     """A clause on why the fit is not an ordinary maximum."""
     model, rows, status = fitted.record[0], fitted.rows.record[0], fitted.status
@@ -51,7 +57,7 @@ def why_no_maximum(fitted: Fitted) -> str:
     if status == OUTSIDE_SUPPORT:
         return "a value lies outside its support"
     if rows["pinched"] and model["shrinks"]:
-        if rows["least"] == rows["most"] and not rows["exact"]:
+        if seen_at_one_point(fitted):
             return "every unit was seen at the same one point, which says nothing of the spread"
         return f"{_pinch(rows)}, so the spread shrinks to zero"
     theta = model["theta"]

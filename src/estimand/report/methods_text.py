@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from estimand import __version__
+from estimand.fitting.nonparametric.curve import CURVE_NAMES
 from estimand.fitting.nonparametric.life_table import ReverseLifeTable
 from estimand.fitting.nonparametric.turnbull import Turnbull
 from estimand.fitting.targets import Mean, Probability, QuantileLike, RestrictedMean
-from estimand.report.observed import CURVE_NAMES
 from estimand.report.sentences import percent
 from estimand.selection.drawing import TAIL_FAILURES
 from estimand.selection.groups import GroupEstimates

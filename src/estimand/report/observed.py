@@ -7,19 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from estimand.data.sample import Floats
+from estimand.fitting.nonparametric.curve import CURVE_NAMES
 from estimand.report.sentences import number
 from estimand.selection.analysis import Analysis
 
 MOST_MASSES = 400
 MOST_MARKS = 120
 _MOST_HAZARD_BINS = 12
-
-CURVE_NAMES = {
-    "empirical": "empirical",
-    "kaplan-meier": "Kaplan-Meier",
-    "reverse kaplan-meier": "reverse Kaplan-Meier",
-    "turnbull": "Turnbull",
-}
 
 
 class Masses(NamedTuple):

@@ -1,6 +1,7 @@
 """Which strategy answers, and a sentence on what it does and why."""
 
 from estimand.errors import InputError, check_choice
+from estimand.fitting.nonparametric.curve import CURVE_NAMES
 from estimand.fitting.targets import Target
 from estimand.selection import no_failures
 from estimand.selection.analysis import Analysis
@@ -58,8 +59,7 @@ def _tail_suits(analysis: Analysis, target: Target) -> bool:
 def _describe(analysis: Analysis, target: Target, strategy: str) -> str:
     candidates = analysis.options.candidates
     if strategy == "nonparametric":
-        curve = analysis.curves.curve.method.replace("kaplan-meier", "Kaplan-Meier")
-        curve = curve.replace("turnbull", "Turnbull")
+        curve = CURVE_NAMES[analysis.curves.curve.method]
         return f"the answer comes from the {curve} curve, with no model"
     values, small = "all the data", ""
     if strategy == "tail":

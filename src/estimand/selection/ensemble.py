@@ -10,7 +10,7 @@ import numpy as np
 from estimand.data.sample import Floats
 from estimand.families.contract import LIMIT, LOWER, OK, ROWS, UPPER
 from estimand.fitting.axis import Axis, value_of
-from estimand.fitting.causes import why_no_maximum
+from estimand.fitting.causes import seen_at_one_point, why_no_maximum
 from estimand.fitting.condense import condense
 from estimand.fitting.constraint import Goal
 from estimand.fitting.model import Fitted, copy_models
@@ -99,8 +99,7 @@ class Ensemble:
     @property
     def undetermined(self) -> bool:
         """Whether all units were seen at one point, whose one probability any spread can match."""
-        rows = self.best.fitted.rows.record[0]
-        return self.best.status == "limit" and rows["least"] == rows["most"] and not rows["exact"]
+        return self.best.status == "limit" and seen_at_one_point(self.best.fitted)
 
     def why_empty(self) -> str:
         reasons = dict.fromkeys(member.reason for member in self.members)

@@ -114,12 +114,10 @@ def document(reading: Reading, outcomes: Sequence[Outcome[Any]]) -> dict[str, An
 
 
 def attempt(group: Group, target: Target | None, work: Callable[[], Result]) -> Outcome[Result]:
+    if group.error:
+        return Outcome(group, target, None, group.error)
     try:
-        return (
-            Outcome(group, target, None, group.error)
-            if group.error
-            else Outcome(group, target, work())
-        )
+        return Outcome(group, target, work())
     except EstimandError as error:
         return Outcome(group, target, None, error)
 
@@ -144,12 +142,12 @@ def estimate_groups(
     settings = options_from(families, **options)
     check_choice("strategy", strategy, STRATEGIES)
     reference = _reference(reading, contrast, reference)
+    beside = len(reading.groups) <= FEW_GROUPS
     estimates: list[Outcome[Estimate]] = []
     with progress_from(progress) as show:
         settings.prepare(show)
         for index, group in enumerate(reading.groups):
             share = part_of(show, index, len(reading.groups))
-            beside = len(reading.groups) <= FEW_GROUPS
             estimates += _estimate_group(group, targets, strategy, settings, beside, share)
     contrasts = _contrasts(estimates, contrast, reference) if contrast else ()
     return GroupEstimates(

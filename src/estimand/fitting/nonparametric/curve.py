@@ -6,6 +6,13 @@ import numpy as np
 
 from estimand.data.sample import Floats
 
+CURVE_NAMES = {
+    "empirical": "empirical",
+    "kaplan-meier": "Kaplan-Meier",
+    "reverse kaplan-meier": "reverse Kaplan-Meier",
+    "turnbull": "Turnbull",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
