@@ -18,7 +18,7 @@ from scipy import optimize, stats
 
 import estimand as es
 from estimand.likelihood.covariates.fit import CovariateFit
-from estimand.regression.censored.layout import Layout
+from estimand.likelihood.covariates.layout import Layout
 
 TRIAL = pd.read_csv(Path(__file__).with_name("veteran.csv")).eval("time = time / 100")
 TRIAL = TRIAL.eval("karno = karno / 10")

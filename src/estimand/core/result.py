@@ -3,11 +3,19 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from estimand.core.strict import strict
 
 Record = dict[str, Any]
+
+
+class Ratio(NamedTuple):
+    """A coefficient or a ratio, with its limits."""
+
+    value: float
+    lower: float
+    upper: float
 
 
 class ResultBase:

@@ -7,11 +7,11 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, NoEstimateError
 from estimand.core.notes import Note
+from estimand.data.basis import Columns
 from estimand.data.design import Design, Rows
 from estimand.data.wording import rows_named
 from estimand.estimators.sandwich import CLUSTERED, SERIAL, Covariance, sandwich
 from estimand.numerics.linalg import inverse_root
-from estimand.regression.basis import Columns
 
 INDEPENDENT = ("HC0", "HC1", "HC2", "HC3")
 FROM_MODEL = ("model", "logistf")

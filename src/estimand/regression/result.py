@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -11,7 +11,7 @@ from scipy import special
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
 from estimand.core.notes import Note
-from estimand.core.result import ResultBase
+from estimand.core.result import Ratio, ResultBase
 from estimand.core.strict import strict
 from estimand.data.design import Design
 from estimand.data.formula import INTERCEPT
@@ -30,14 +30,6 @@ _RATIOS = {
     ("gamma", "log"): "mean ratio",
     ("gaussian", "log"): "mean ratio",
 }
-
-
-class Ratio(NamedTuple):
-    """The exponential of a coefficient, and of its limits."""
-
-    value: float
-    lower: float
-    upper: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,8 +16,8 @@ from estimand.data.sample import Floats
 from estimand.data.vocabulary import name_key
 from estimand.data.wording import listed, quoted
 from estimand.likelihood.background import AllCause
+from estimand.likelihood.covariates.layout import Layout, refuse_far
 from estimand.likelihood.model import Fitted
-from estimand.regression.censored.layout import Layout, refuse_far
 
 MOST_CONDITIONS = 200
 _MOST_GROUPS = 40  # of units that are averaged over, beyond which like ones are taken together

@@ -23,16 +23,16 @@ from estimand.inference.family_curves import FamilyCurves
 from estimand.inference.mixture import Mixture
 from estimand.inference.options import Options
 from estimand.likelihood.background import check_positive
+from estimand.likelihood.covariates.checks import Check, checks_of, conditions_of
+from estimand.likelihood.covariates.existence import check_maximum, check_values, why_no_fit
 from estimand.likelihood.covariates.fit import QUANTILE, CovariateFit, check_family, has_spread
+from estimand.likelihood.covariates.layout import Layout
+from estimand.likelihood.covariates.parameters import parameters_of
+from estimand.likelihood.covariates.weighting import design_effect
 from estimand.likelihood.drawn import Drawn
 from estimand.likelihood.model import ParametricModel
 from estimand.likelihood.rows import Rows
 from estimand.nonparametric import Nonparametric
-from estimand.regression.censored.checks import Check, checks_of, conditions_of
-from estimand.regression.censored.existence import check_maximum, check_values, why_no_fit
-from estimand.regression.censored.layout import Layout
-from estimand.regression.censored.parameters import parameters_of
-from estimand.regression.censored.weighting import design_effect
 
 
 class JointFit:

@@ -8,6 +8,7 @@ import numpy as np
 
 from estimand.core.errors import InputError
 from estimand.core.notes import Note
+from estimand.core.result import Ratio
 from estimand.core.strict import strict
 from estimand.data.formula import INTERCEPT
 from estimand.data.reading import Group, Reading
@@ -17,10 +18,9 @@ from estimand.inference.covariates.joint import JointFit
 from estimand.inference.groups import GroupEstimates
 from estimand.inference.outcomes import Outcome
 from estimand.inference.results import Estimate
+from estimand.likelihood.covariates.checks import Check
 from estimand.likelihood.covariates.fit import NATURAL, reported_sign
-from estimand.regression.censored.checks import Check
-from estimand.regression.censored.parameters import acts_on_hazard, acts_on_logs
-from estimand.regression.result import Ratio
+from estimand.likelihood.covariates.parameters import acts_on_hazard, acts_on_logs
 from estimand.targets import Quantile
 
 

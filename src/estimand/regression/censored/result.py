@@ -10,24 +10,25 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, NoEstimateError, check_choice, check_number
 from estimand.core.notes import Note
+from estimand.core.result import Ratio
 from estimand.core.strict import strict
 from estimand.data.design import Design
 from estimand.data.formula import INTERCEPT
 from estimand.data.wording import listed
 from estimand.estimators.result import critical_value
 from estimand.likelihood.background import check_positive
+from estimand.likelihood.covariates.checks import Check, checks_of, conditions_of
+from estimand.likelihood.covariates.existence import check_maximum, check_values, maximum
 from estimand.likelihood.covariates.fit import CovariateFit, has_spread, shifts_values
+from estimand.likelihood.covariates.layout import Layout
+from estimand.likelihood.covariates.parameters import acts_on_hazard, acts_on_logs, parameters_of
+from estimand.likelihood.covariates.weighting import design_effect
 from estimand.likelihood.limits import tail_error
 from estimand.likelihood.model import Fitted, ParametricModel, copy_models
-from estimand.regression.censored.checks import Check, checks_of, conditions_of
-from estimand.regression.censored.existence import check_maximum, check_values, maximum
-from estimand.regression.censored.layout import Layout
-from estimand.regression.censored.parameters import acts_on_hazard, acts_on_logs, parameters_of
 from estimand.regression.censored.predictions import Predictor
-from estimand.regression.censored.weighting import design_effect
 from estimand.regression.covariance import CLUSTERED, SERIAL, Choice
 from estimand.regression.response import weight_notes
-from estimand.regression.result import Prediction, Ratio, Regression
+from estimand.regression.result import Prediction, Regression
 
 LOG_SCALE = "log(scale)"
 

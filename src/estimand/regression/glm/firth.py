@@ -8,10 +8,10 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, NoEstimateError
+from estimand.data.basis import SparseRows
 from estimand.numerics.linalg import inverse_root
 from estimand.numerics.newton import maximise
 from estimand.numerics.roots import scoring_root
-from estimand.regression.basis import SparseRows
 from estimand.regression.glm.fit import Glm, Likelihood, fisher_scoring, head_start
 
 _LINKS = {"binomial": ("logit", "probit", "cloglog"), "poisson": ("log",)}

@@ -10,10 +10,10 @@ from scipy import special
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import NoEstimateError
+from estimand.data.basis import Basis, SparseRows, basis_of
 from estimand.numerics.linalg import inverse_root
 from estimand.numerics.newton import TOLERANCE, maximise
 from estimand.numerics.roots import crossing
-from estimand.regression.basis import Basis, SparseRows, basis_of
 from estimand.regression.families import Family
 from estimand.regression.glm import separation
 

@@ -8,13 +8,13 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, check_number
 from estimand.core.notes import Note
+from estimand.data.basis import Basis, Columns, basis_of
 from estimand.data.columns.source import Source
 from estimand.data.columns.variables import read_variables
 from estimand.data.design import Design
 from estimand.data.model_frame import build_design
 from estimand.estimators.result import Result
 from estimand.numerics.linalg import covariance_root
-from estimand.regression.basis import Basis, Columns, basis_of
 from estimand.regression.glm.fit import Glm
 
 MAX_ROWS = 10_000

@@ -7,10 +7,10 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import NoEstimateError
+from estimand.data.basis import Columns, gram
 from estimand.estimators.robust.efficiency import normal_squares
 from estimand.numerics.newton import maximise
 from estimand.numerics.roots import crossing
-from estimand.regression.basis import Columns, gram
 from estimand.regression.covariance import Equations
 from estimand.regression.glm.fit import Glm, least_squares
 

@@ -7,11 +7,11 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, NoEstimateError, check_choice
 from estimand.core.notes import Note
+from estimand.data.basis import blocks, gram
 from estimand.data.sample import Flags
 from estimand.data.wording import listed
 from estimand.numerics.weights import CRITERIA, penalty, weights_from
 from estimand.regression.api import DATA_OPTIONS, family_named, planned
-from estimand.regression.basis import blocks, gram
 from estimand.regression.families import SCALED
 from estimand.regression.glm.means import Options
 from estimand.regression.glm.result import MeanRegression

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import NoEstimateError
+from estimand.data.basis import triangle_of
 from estimand.data.design import Design
 from estimand.data.formula import INTERCEPT
 from estimand.data.sample import Flags
 from estimand.data.wording import listed
-from estimand.regression.basis import triangle_of
 from estimand.regression.families import Family
 from estimand.regression.glm.fit import fit_glm
 from estimand.regression.glm.result import MeanRegression

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from estimand.core.result import Ratio
 from estimand.inference.covariates.results import ConditionalEstimate
 from estimand.inference.groups import GroupEstimates
 from estimand.numerics.weights import CRITERIA
-from estimand.regression.result import Ratio
 from estimand.report.text import terminal
 from estimand.report.text.parts import View, number, percent, plain, table
 from estimand.report.text.sentences import (

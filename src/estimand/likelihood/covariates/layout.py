@@ -8,10 +8,10 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
+from estimand.data.basis import Basis, basis_of
 from estimand.data.design import Design
 from estimand.data.new_rows import rows_at
 from estimand.likelihood.covariates.units import Units
-from estimand.regression.basis import Basis, basis_of
 
 
 @dataclass(frozen=True, eq=False)

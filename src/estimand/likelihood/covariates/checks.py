@@ -11,8 +11,8 @@ from estimand.core.notes import Note
 from estimand.data.design import Design
 from estimand.families.contract import LIMIT, OK
 from estimand.likelihood.covariates.fit import CovariateFit, can_vary_spread, has_spread
+from estimand.likelihood.covariates.layout import Centred
 from estimand.likelihood.covariates.units import Units
-from estimand.regression.censored.layout import Centred
 
 LEVEL = 0.05
 MOST_CONDITIONS = 40

@@ -15,9 +15,9 @@ from estimand.data.wording import listed, quoted, rows_named
 from estimand.families.contract import LIMIT, OK, UNBOUNDED
 from estimand.likelihood.causes import misfit_row, why_no_maximum
 from estimand.likelihood.covariates.fit import CovariateFit
+from estimand.likelihood.covariates.layout import Layout
 from estimand.likelihood.model import ParametricModel
-from estimand.regression.censored.layout import Layout
-from estimand.regression.glm.separation import separating_columns
+from estimand.numerics.separation import separating_columns
 
 EXACT_FIT = (
     "the formula can pass through every failure exactly, so the scale shrinks to zero and the "

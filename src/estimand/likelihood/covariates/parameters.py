@@ -9,8 +9,8 @@ from estimand.core.errors import InputError
 from estimand.data.formula import INTERCEPT
 from estimand.jit.jets import curvature_at
 from estimand.likelihood.covariates.fit import NATURAL, CovariateFit, directions, reported_sign
+from estimand.likelihood.covariates.layout import Layout
 from estimand.likelihood.model import ParametricModel
-from estimand.regression.censored.layout import Layout
 
 
 class Parameters(NamedTuple):
