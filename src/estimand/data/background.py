@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -102,6 +102,11 @@ class Background:
 
     def _own(self, by_table: list[Floats]) -> Floats:
         return np.array(by_table)[self.strata, np.arange(self.strata.size)]
+
+    def take(self, rows: NDArray[np.intp], counts: Floats) -> Self:
+        """The background of some of the rows, which then have these counts."""
+        by_row = {name: it[rows] for name, it in vars(self).items() if isinstance(it, np.ndarray)}
+        return replace(self, **(by_row | {"counts": counts}))
 
     def among(self, counts: Floats) -> ExpectedSurvival:
         """With the rows counted in another way."""

@@ -189,6 +189,42 @@ class Sample:
     def row_name(self, index: int) -> str:
         return f"row {index + 1 if self.row_numbers is None else self.row_numbers[index]}"
 
+    def take(self, rows: ArrayLike, *, keep_counts: bool = True) -> Self:
+        """A sample of some of the rows, each with all that is known about it.
+
+        A row keeps its bounds, its entry, its number in messages and its background mortality.
+        The inspections, notes and terms are those of the whole sample.
+
+        Args:
+            rows: Indices from 0, which may repeat, or a mask with one flag for each row.
+            keep_counts: If false, each row that is taken stands for one unit.
+        """
+        try:
+            places = np.arange(self.counts.size)[np.asarray(rows)]
+        except (IndexError, ValueError):
+            places = np.empty(0, np.intp)
+        if places.ndim != 1 or places.size == 0:
+            raise InputError(
+                f"rows must pick at least one of the {self.counts.size:,} rows, by indices from 0 "
+                "or by a mask"
+            )
+        counts = np.ones(places.size)
+        if keep_counts:
+            counts = self._counts(self.counts[places], places.size)
+        taken = object.__new__(type(self))
+        vars(taken).update({name: getattr(self, name) for name in self.__dataclass_fields__})
+        taken._set(
+            lower=self.lower[places],
+            upper=self.upper[places],
+            counts=counts,
+            entry=self.entry[places],
+            row_numbers=places + 1 if self.row_numbers is None else self.row_numbers[places],
+            closed_left=None if self.closed_left is None else self.closed_left[places],
+        )
+        if self.background is not None:
+            vars(taken).update(background=self.background.take(places, counts))
+        return taken
+
     def __repr__(self) -> str:
         kinds = ", ".join(f"{count} {kind}" for kind, count in self.tally.items() if count)
         return f"<Sample of {self.n}: {kinds}>"

@@ -21,11 +21,11 @@ from estimand.core.errors import (
 from estimand.core.notes import Note
 from estimand.core.parallel import seed_from
 from estimand.data.sample import Sample
+from estimand.data.units import one_unit_a_row
 from estimand.estimators.inputs import by_name, names_of, numbers_of
 from estimand.estimators.outcomes import notes_on
 from estimand.estimators.result import Result, withheld
 from estimand.estimators.sandwich import cluster_codes
-from estimand.risk.models.samples import units_of
 
 MOST_DELETIONS, _MOST_ACCELERATED = 100_000, 5_000
 
@@ -85,7 +85,7 @@ class _Statistic:
     def __init__(self, function: Any, data: Any, cluster: Any, names: Any) -> None:
         if not callable(function):
             raise InputError("give first the statistic, as a function of the data, then the data")
-        self._function, (self.n, self._take) = function, _rows_of(data)
+        self._function, (self.n, self._take) = function, _rows_of(one_unit_a_row(data))
         if self.n < 2:
             raise InputError("resampling needs at least two rows")
         codes = cluster_codes(cluster, data, self.n)
@@ -137,7 +137,8 @@ def jackknife(
     Args:
         statistic: Takes the data, and returns a number, several, a mapping or a result.
         data: A `Sample`, an array or data frame with one row an observation, or a tuple or mapping
-            of those.
+            of those. A sample is resampled unit by unit, and each unit keeps its censoring, its
+            entry and its background mortality.
         cluster: A column's name or a label for each row, to leave out whole clusters.
         names: Names for what the statistic returns.
 
@@ -240,15 +241,18 @@ def bootstrap(
     )  # fmt: skip
 
 
+def _is_column(part: Any) -> bool:
+    return isinstance(part, Sample) or np.iterable(part)
+
+
 def _rows_of(data: Any) -> tuple[int, Callable[[NDArray[np.intp]], Any]]:
     """The number of rows, and a function that copies some of them in the data's own form."""
     if isinstance(data, Sample):
-        units = units_of(data)
-        return data.n, lambda rows: _subsample(data, units[rows])
+        return data.counts.size, data.take
     if isinstance(data, Mapping):
         n, take = _rows_of(tuple(data.values()))
         return n, lambda rows: dict(zip(data, take(rows), strict=True))
-    if isinstance(data, tuple) and data and all(map(np.iterable, data)):
+    if isinstance(data, tuple) and data and all(map(_is_column, data)):
         sizes, takes = zip(*map(_rows_of, data), strict=True)
         if len(set(sizes)) > 1:
             raise InputError(f"the columns differ in length, from {min(sizes):,} to {max(sizes):,}")
@@ -268,11 +272,3 @@ def _rows_of(data: Any) -> tuple[int, Callable[[NDArray[np.intp]], Any]]:
     if array.dtype.kind == "f" and array.size:
         finite_table("the data", array.reshape(len(array), -1))
     return len(array), array.__getitem__
-
-
-def _subsample(sample: Sample, rows: NDArray[np.intp]) -> Sample:
-    return Sample.from_intervals(
-        sample.lower[rows], sample.upper[rows], entry=sample.entry[rows],
-        inspections=sample.inspections,
-        closed_left=None if sample.closed_left is None else sample.closed_left[rows],
-    )  # fmt: skip

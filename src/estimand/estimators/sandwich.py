@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from estimand.core.arrays import Floats, check_row_order, parts_of
 from estimand.core.errors import InputError, NoEstimateError, check_choice, check_whole
 from estimand.core.notes import Note
+from estimand.data.units import has_counts, row_of_each_unit
 from estimand.data.wording import listed
 from estimand.estimators.outcomes import named
 from estimand.numerics.linalg import balance
@@ -182,7 +183,10 @@ def invert(
 
 
 def cluster_codes(labels: Any, data: Any, n: int) -> Codes | None:
-    """Number the clusters from 0, given a column's name or a label for each of `n` rows."""
+    """Number the clusters from 0, given a column's name or a label for each of `n` rows.
+
+    Where the `n` rows are the units of a sample with counts, its own rows may be labelled instead.
+    """
     if labels is None:
         return None
     if isinstance(labels, str) and (isinstance(data, Mapping) or hasattr(data, "columns")):
@@ -194,8 +198,15 @@ def cluster_codes(labels: Any, data: Any, n: int) -> Codes | None:
         column = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
     except ValueError:
         column = np.empty(0)
+    if has_counts(data) and data.n == n and column.shape == data.counts.shape:
+        return _numbered(column)[row_of_each_unit(data)]
     if column.shape != (n,):
         raise InputError(f"give one cluster for each of the {n:,} rows, not shape {column.shape}")
+    return _numbered(column)
+
+
+def _numbered(column: NDArray[Any]) -> Codes:
+    """Number the distinct labels from 0."""
     if column.dtype == object:
         seen: dict[Any, int] = {}
         try:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from estimand.core.arrays import Floats, as_floats
 from estimand.core.errors import InputError, check_number, check_whole
 from estimand.data.sample import MAX_MAGNITUDE, MAX_UNITS, Sample
+from estimand.data.units import check_complete
 
 MAX_CANDIDATES = 2_000_000
 MAX_DISTANCE = 1e100  # in standard deviations, so that ratios of squares stay finite
@@ -79,12 +80,7 @@ class Summary:
 
 def _complete(x: Sample | ArrayLike) -> Sample:
     sample = x if isinstance(x, Sample) else Sample(x)
-    for rows, fault in ((~sample.exact, "is censored"), (sample.late, "entered late")):
-        if rows.any():
-            raise InputError(
-                f"{sample.row_name(int(rows.argmax()))} {fault} ({int(sample.counts[rows].sum()):,}"
-                f" of {sample.n:,} units); the sub-model estimators need a complete sample"
-            )
+    check_complete(sample, "the sub-model estimators need a complete sample")
     if sample.n < 2:
         raise InputError("a variance needs at least 2 values, and there is 1")
     return sample

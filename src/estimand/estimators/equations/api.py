@@ -54,7 +54,8 @@ def solve(
         function: Takes the parameters as an array, which can also be read by name, and returns n
             rows by p equations. To stack estimators, put their columns side by side. It is also
             called far from the root, and may return NaN or raise a ValueError where undefined.
-        data: Anything. It is only passed on to `function`.
+        data: Anything. It is only passed on to `function`. A `Sample` arrives with one unit a row
+            in place of its counts, and its other parts are for `function` to use.
         start: p numbers, or a mapping from names to numbers. A list of these looks for several
             roots. The estimate is the root from the first start; with one parameter, the nearest.
         names: The parameters' names; otherwise theta0, theta1 and so on.

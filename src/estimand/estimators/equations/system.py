@@ -8,6 +8,7 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import EstimandError, InputError, NoEstimateError
+from estimand.data.units import one_unit_a_row
 from estimand.data.wording import LONGEST_LIST, quoted
 from estimand.estimators.inputs import bounds_from, named_starts, reading_names
 
@@ -38,7 +39,7 @@ class System:
         self, function: Callable[..., Any], data: Any, start: Any, names: Any, bounds: Any
     ) -> None:
         self.names, starts = named_starts(start, names)
-        self.function, self.data = reading_names(function, self.names), data
+        self.function, self.data = reading_names(function, self.names), one_unit_a_row(data)
         self.p, self.is_bounded = len(self.names), bounds is not None
         self.bounds = bounds_from(bounds, self.names)
         first = list(map(self._first_rows, starts))

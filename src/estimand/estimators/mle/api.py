@@ -1,7 +1,7 @@
 """Maximum likelihood and M-estimators, with every local maximum and a name for each outcome."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from estimand.core.errors import InputError, NoEstimateError
 from estimand.core.notes import Note
 from estimand.core.strict import strict
 from estimand.data.sample import Sample
+from estimand.data.units import check_complete, one_unit_a_row
 from estimand.data.wording import listed
 from estimand.estimators.inputs import bounds_from, by_name, named_starts, reading_names
 from estimand.estimators.mle.diagnosis import Finding
@@ -33,6 +34,11 @@ from estimand.estimators.sandwich import SANDWICHES, Covariance, cluster_codes
 from estimand.numerics.optimise import SmoothMaximum
 from estimand.risk.exact.information import cramer_rao
 from estimand.risk.models.model import Model, model_from
+from estimand.risk.models.samples import as_numbers_or_sample
+
+_EXCESS_HAZARD = Note(
+    "excess-hazard", "The parameters are those of the excess hazard over the background mortality."
+)
 
 
 class LocalMaximum(NamedTuple):
@@ -86,7 +92,8 @@ def mle(
 
     Args:
         model: An `es.Model`, whose `n` is not used; a family's name; or a scipy.stats family.
-        data: One observation a row, or a `Sample`, which may be censored or truncated.
+        data: One observation a row, or a `Sample`, which may be censored or truncated. If it has
+            background mortality, the model is that of the excess hazard.
         start: Places to search from, beside those that the data suggest: a mapping of names to
             values, a vector, or a list of either.
         cov: "model" for the observed information (the default), "expected" for the expected, or a
@@ -98,23 +105,24 @@ def mle(
         MaximumError: There is no estimate. Its `outcome` names the reason.
     """
     model, maxima = model_from(model), None
-    starts, rows = given_starts(model, start), data
+    starts, rows = given_starts(model, start), as_numbers_or_sample(data)
     if isinstance(model.family, str) and not len(starts):
-        rows, maxima = _built_in(model, data)
+        rows, maxima = _built_in(model, rows)
     else:
         model.check_has_law()
-    model, y = with_rows(model, rows)
+    model, y = with_rows(model, rows, starts)
     clusters, kinds = cluster_codes(cluster, data, len(y)), ("model", "expected", *SANDWICHES)
     covariance = Covariance.chosen(cov, clusters, lags, len(y), kinds, "model")
     method = "Composite likelihood" if covariance.groups or lags else "Maximum likelihood"
-    if covariance.kind == "expected" and isinstance(model, Censored):
-        raise InputError(
-            "the expected information depends on how units are censored; use the model's"
-        )
+    if covariance.kind == "expected" and isinstance(rows, Sample):
+        check_complete(rows, 'the expected information needs a complete sample, so use cov="model"')
     with quietly():
         objective = log_likelihood(model, y)
         maxima = maxima or find_maxima(objective, starts, "likelihood")
-        return _maximum(objective, y, maxima, method, covariance)
+        found = _maximum(objective, y, maxima, method, covariance)
+    if isinstance(rows, Sample) and rows.background is not None:
+        return replace(found, notes=(*found.notes, _EXCESS_HAZARD))
+    return found
 
 
 def _built_in(model: Model, data: Any) -> tuple[Sample, Maxima]:
@@ -151,7 +159,8 @@ def m_estimate(
     Args:
         function: Takes the parameters as an array, which can also be read by name, and returns one
             value a row. Where it is not defined it may return NaN or raise a ValueError.
-        data: Anything. It is passed on to `function`, and its numbers suggest starts.
+        data: Anything. It is passed on to `function`, and its numbers suggest starts. A `Sample`
+            arrives with one unit a row, as in `solve`.
         parameters: Each name with its values, as in `es.Model`.
         start: As in `mle`.
         cov: As in `solve`, or "model" if the function is a log-likelihood that you trust.
@@ -194,12 +203,12 @@ def _users_maximum(
     function: Any, data: Any, parameters: Any, start: Any, method: str,
     cov: Any, cluster: Any, lags: Any,
 ) -> Maximum:  # fmt: skip
-    domain, values = domain_from(parameters), values_in(data)
+    domain, values, units = domain_from(parameters), values_in(data), one_unit_a_row(data)
     starts, function = given_starts(domain, start), reading_names(function, domain.names)
     with quietly():
         # Its number of rows is known only once it has run somewhere.
         trials = scattered(Objective.of(domain, np.zeros_like, np.ones(1), values), 30)
-        terms, n = users_terms(function, data, np.concatenate([starts, trials]))
+        terms, n = users_terms(function, units, np.concatenate([starts, trials]))
         clusters = cluster_codes(cluster, data, n)
         covariance = Covariance.chosen(cov, clusters, lags, n, ("model", *SANDWICHES))
         is_loglik = covariance.kind == "model" or method != "M-estimate"
@@ -278,5 +287,7 @@ def _impossible(objective: Objective, y: Floats | None) -> Exception:
     if np.all(possible) or any(space.discrete for space in model.spaces):
         return MaximumError(f"no parameters that were tried suit all rows; {advice}", "impossible")
     row = int(np.argmin(possible))
-    cause = "the function has no value" if y is None else f"{y[row]} has no probability"
+    cause = "the function has no value"
+    if y is not None:
+        cause = f"{y[row, :2] if isinstance(model, Censored) else y[row]} has no probability"
     return InputError(f"row {row + 1}: {cause} at any parameters that were tried; {advice}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from estimand.core.arrays import unwrapped
 from estimand.core.errors import InputError
+from estimand.data.sample import Sample
 from estimand.estimators.inputs import numbers_of
 from estimand.estimators.mle.api import Maximum, mle
 from estimand.risk.models.expectation import expect
@@ -41,6 +42,11 @@ class ModelFit(Maximum):
 
 
 def fit_model(sample: Any, model: Model, fixed: Any) -> ModelFit:
+    if isinstance(sample, Sample) and sample.background is not None:
+        raise InputError(
+            "with background mortality es.fit gives all-cause quantiles, which need a family; "
+            "es.mle fits your model to the excess hazard"
+        )
     model = model.fixing(fixed) if fixed else model
     found = mle(model, sample)
     return ModelFit(**vars(found), _law=model.law(numbers_of(found)))

@@ -12,11 +12,12 @@ from estimand.core.arrays import Floats, parts_of, unique_rows
 from estimand.core.calls import blaming
 from estimand.core.errors import EstimandError, InputError, NoEstimateError
 from estimand.data.sample import Sample
+from estimand.data.units import why_not_complete
 from estimand.numerics.bounds import Axes
 from estimand.numerics.optimise import BLOCK, SumOfTerms, Terms
 from estimand.risk.models.laws import Law
 from estimand.risk.models.model import Model
-from estimand.risk.models.samples import as_numbers_or_sample, observations, units_of
+from estimand.risk.models.samples import observations, units_under
 from estimand.risk.models.spaces import Space
 
 _PILOT_ROWS = 250
@@ -61,7 +62,13 @@ def is_family(model: Model) -> bool:
 
 
 class Censored(Model):
-    """A model of rows (lower, upper, entry), as a `Sample` has them."""
+    """A model of the units of a `Sample`, each a row (lower, upper, entry, background).
+
+    The last is the known hazard at an exact value, or the known chance of a death in an interval.
+    The model then describes the excess hazard, with density f and survival S. An exact value adds
+    log(f + background * S), and an interval log(S(lower) - S(upper) + background * S(upper)). The
+    known part of the survival is a constant, and is left out as it is in `es.fit`.
+    """
 
     def __init__(self, model: Model) -> None:
         vars(self).update(vars(model), _takes_arrays=None)
@@ -70,7 +77,7 @@ class Censored(Model):
         law = super().law(theta)
 
         def formula(rows: Floats) -> Floats:
-            lower, upper, entry = rows.T
+            lower, upper, entry, background = rows.T
             (above, beyond), (before, below) = (
                 (law.log_tail(lower, side), law.log_tail(upper, side)) for side in (True, False)
             )
@@ -78,21 +85,55 @@ class Censored(Model):
             gap = np.where(below < above, before - below, beyond - above)
             between = np.minimum(below, above) + np.log(-np.expm1(gap))
             logs = np.where(lower == upper, law.log_density(lower), between)
+            if background.any():
+                # An interval outside the model's support is NaN so far, yet other causes can act.
+                logs = np.where(np.isnan(logs), -np.inf, logs)
+                logs = np.logaddexp(logs, np.log(background) + beyond)
             return logs - law.log_tail(entry, True) if entry.max() > -np.inf else logs
 
         return Law(formula, Space())
 
 
-def with_rows(model: Model, data: Any) -> tuple[Model, Floats]:
+def with_rows(model: Model, data: Any, starts: Floats) -> tuple[Model, Floats]:
     """The data with one unit a row, and the model of such rows."""
-    data = as_numbers_or_sample(data)
-    if not isinstance(data, Sample) or (data.exact.all() and not data.late.any()):
+    if not isinstance(data, Sample) or why_not_complete(data) is None:
         return model, observations(data, model)
-    with suppress(EstimandError):  # a built-in family may have no form in scipy.stats
-        if getattr(model.law(model.inside(0.4)), "discrete", False):
-            data = data.for_counts()
-    model.check_rows(data.n)
-    return Censored(model), np.column_stack([data.lower, data.upper, data.entry])[units_of(data)]
+    units = units_under(model, _suited_to(model, data, starts))
+    background = np.zeros(units.n)
+    if units.background is not None:
+        background = units.background.chances(units.lower, units.upper)
+    return Censored(model), np.column_stack([units.lower, units.upper, units.entry, background])
+
+
+def _suited_to(model: Model, sample: Sample, starts: Floats) -> Sample:
+    """Apply the rules of `es.fit` for the parts whose meaning depends on the model.
+
+    Under a discrete model `>=3` is `>2`, and background mortality needs a model of lifetimes.
+    """
+    if sample.closed_left is None and sample.background is None:
+        return sample
+    from estimand.likelihood.background import check_positive
+    from estimand.likelihood.model import find_family
+
+    if isinstance(model.family, str):  # it may have no form in scipy.stats
+        family = find_family(model.family)
+        is_discrete, is_lifetime = family.discrete, family.on_log
+    else:
+        law = _some_law(model, starts)
+        is_discrete = getattr(law, "discrete", False)
+        is_lifetime = not is_discrete and np.all(law.log_tail(np.zeros(1), upper=False) == -np.inf)
+    if sample.background is not None:
+        check_positive(is_lifetime)
+    return sample.for_counts() if is_discrete else sample
+
+
+def _some_law(model: Model, starts: Floats) -> Law:
+    """The distribution at the first of a few parameter vectors where the model gives one."""
+    *trials, last = [*starts, *(model.inside(share) for share in (0.4, 0.6, 0.1, 0.9))]
+    for theta in trials:
+        with suppress(EstimandError):
+            return model.law(theta)
+    return model.law(last)
 
 
 def quantiles(ordered: Floats, count: int) -> Floats:
@@ -102,9 +143,11 @@ def quantiles(ordered: Floats, count: int) -> Floats:
 
 def log_likelihood(model: Model, y: Floats) -> Objective:
     """With ties counted once, and a pilot if the distinct values are many."""
-    ordered, counts = np.sort(y, axis=None), np.ones(len(y))
+    values = y
     if isinstance(model, Censored):
-        ordered = ordered[np.isfinite(ordered)]
+        times = y[:, :3]  # the last column is the background
+        values = times[np.isfinite(times)]
+    ordered, counts = np.sort(values, axis=None), np.ones(len(y))
     if model.has_covariates:  # each row has its own distribution, so all stay in their order
         return Objective.of(model, log_densities(model, y), counts, ordered)
     if isinstance(model, Censored) or y.ndim == 1:

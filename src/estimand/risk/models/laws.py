@@ -74,7 +74,8 @@ class Law:
     def log_tail(self, y: Floats, upper: bool) -> Floats:
         """The log-probability of a value above y, or else of one at most y."""
         raise InputError(
-            "censored or truncated data need a model that gives one scipy.stats distribution"
+            "units that are censored, entered late or have background mortality need a model that "
+            "gives one scipy.stats distribution"
         )
 
     def draw(self, rng: np.random.Generator, size: Any) -> Floats:

@@ -12,6 +12,7 @@ from estimand.core.calls import OverRows, over_named_rows, quietly
 from estimand.core.errors import InputError, NoEstimateError, check_choice
 from estimand.data.convert import as_sample
 from estimand.data.sample import Sample
+from estimand.data.units import check_complete, has_counts, one_unit_a_row
 from estimand.numerics.quadrature import series
 from estimand.risk.models.expectation import Expected
 from estimand.risk.models.integration import Integration
@@ -34,25 +35,29 @@ def over_samples(
     return getattr(estimator, "over_samples", None) or OverRows(estimator, what, names)
 
 
-def units_of(sample: Sample) -> Any:
-    """The row of each unit."""
-    if sample.n > MAX_ROWS:
-        raise InputError(f"the sample has more than the limit of {MAX_ROWS:,} units")
-    return np.repeat(np.arange(len(sample.lower)), sample.counts.astype(int))
-
-
 def as_numbers_or_sample(data: Any) -> Any:
     """A file or SciPy's `CensoredData` becomes a `Sample`. A table's rows stay observations."""
     is_sample = isinstance(data, str | PathLike | Mapping) or hasattr(data, "num_censored")
     return as_sample(data) if is_sample else data
 
 
+def units_under(model: Model | None, sample: Sample) -> Sample:
+    """The sample with one unit a row, which must match the rows of the model's covariates."""
+    if model is not None and model.has_covariates:
+        if has_counts(sample) and sample.n != model.n:
+            raise InputError(
+                f"the sample's counts add up to {sample.n:,} units, but the covariates have "
+                f"{model.n:,} rows; give them a row for each unit"
+            )
+        model.check_rows(sample.n)
+    return one_unit_a_row(sample)
+
+
 def observations(data: Any, model: Model | None = None) -> Floats:
     """Checked, complete data, one observation a row."""
     if isinstance(data := as_numbers_or_sample(data), Sample):
-        if not data.exact.all() or data.late.any():
-            raise InputError("this needs a complete sample; es.mle and es.fit take censored ones")
-        data = data.lower[units_of(data)]
+        check_complete(data, "this needs a complete sample, but es.mle and es.fit do not")
+        data = units_under(model, data).lower
     y = np.atleast_1d(numbers("the data", data))
     if y.ndim > 2 or y.size > MAX_ROWS:
         raise InputError(f"the data must be up to {MAX_ROWS:,} numbers, one observation a row")
