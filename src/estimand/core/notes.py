@@ -18,3 +18,8 @@ class Note(str):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.code, str(self))
+
+
+def has_code(note: str, code: str) -> bool:
+    """Whether a note has this code. One that is plain text has none."""
+    return isinstance(note, Note) and note.code == code

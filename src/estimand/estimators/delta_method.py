@@ -8,6 +8,7 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import EstimandError, InputError, NoEstimateError
+from estimand.core.notes import has_code
 from estimand.data.wording import listed
 from estimand.estimators.inputs import names_of, numbers_of
 from estimand.estimators.outcomes import named, notes_on
@@ -104,7 +105,8 @@ def delta(
     notes += notes_on(keys, (~free, "known", "Taken as known, since fixed or on a bound: {}."))
     if (wide := getattr(result, "_for_limits", None)) is not None:
         wide = delta(wide, function, names=names)
-        notes += (WIDE_LIMITS,) * (WIDE_LIMITS not in result.notes)
+        if not any(has_code(note, WIDE_LIMITS.code) for note in result.notes):
+            notes += (WIDE_LIMITS,)
     return Result.of(
         labels,
         values,

@@ -91,15 +91,15 @@ class _Statistic:
         codes = cluster_codes(cluster, data, self.n)
         self.codes = np.arange(self.n) if codes is None else codes
         self.count = int(self.codes.max()) + 1
-        returned = self._run(np.arange(self.n), "on all the data")
+        returned = self._run(np.arange(self.n), "on all the data", is_whole=True)
         self.whole, self.names = numbers_of(returned), names_of(returned, names)
 
-    def _run(self, rows: Any, where: str) -> Any:
+    def _run(self, rows: Any, where: str, is_whole: bool = False) -> Any:
         try:
             with np.errstate(all="ignore"):
                 returned = self._function(self._take(rows))
         except (ValueError, ArithmeticError, EstimandError) as error:
-            if where == "on all the data" and isinstance(error, EstimandError):
+            if is_whole and isinstance(error, EstimandError):
                 raise
             raise NoEstimateError(f"the statistic fails {where}: {error}") from error
         except (TypeError, LookupError, AttributeError) as error:

@@ -93,6 +93,13 @@ def fit_many(
     return Batch(model.family.name, params, loglik, codes == OK, codes)
 
 
+class _SampleInRow(Sample):
+    """One sample of a batch. It fills a row of the table, so messages call its values columns."""
+
+    def row_name(self, index: int) -> str:
+        return f"column {index + 1}"
+
+
 def _checked(values: Any, censored: Any, model: ParametricModel) -> tuple[Floats, Flags]:
     try:
         table = np.require(np.ma.filled(values, np.nan), float, ["C", "W"])
@@ -117,11 +124,10 @@ def _checked(values: Any, censored: Any, model: ParametricModel) -> tuple[Floats
         doubtful |= ~np.isin(flags, (0, 1)).all(axis=1)
     for index in np.flatnonzero(doubtful):
         try:
-            if misfit := misfit_row(Sample(table[index], censored=flags[index]), model):
+            if misfit := misfit_row(_SampleInRow(table[index], censored=flags[index]), model):
                 raise InputError(misfit)
         except InputError as error:
-            where = str(error).replace("row", "column", 1)
-            raise InputError(f"row {index + 1}, {where}") from None
+            raise InputError(f"row {index + 1}, {error}") from None
     return table, np.require(flags, bool, ["C", "W"])
 
 

@@ -33,13 +33,33 @@ _FARTHEST = 120.0
 _STEPS = np.array([0.7, 1.4, 2.1, 2.8, 4, 6, 9, 14, 22, 35, 55, 80, _FARTHEST])
 _MOST_PANELS = 1500
 _ACCEPTABLE = 1e-6
+_INTEGRAL, _INTEGRAND = "the expectation", "the function"
 
 
-class DivergenceError(NoEstimateError):
+class IntegrationError(NoEstimateError):
+    """An integral or a sum has no finite value that can be found.
+
+    The message is made from a template, in which `{integral}` and `{integrand}` stand for the
+    names of those two things. A caller who has better names gives them to `explain`.
+    """
+
+    def __init__(self, template: str) -> None:
+        super().__init__(template.format(integral=_INTEGRAL, integrand=_INTEGRAND))
+        self.template = template
+
+
+def explain(error: NoEstimateError, integral: str = _INTEGRAL, integrand: str = _INTEGRAND) -> str:
+    """The error's message, with these names for the integral and the integrand if it has any."""
+    if isinstance(error, IntegrationError):
+        return error.template.format(integral=integral, integrand=integrand)
+    return str(error)
+
+
+class DivergenceError(IntegrationError):
     """An expectation is infinite. `sign` is that of its limit, or NaN if there is none."""
 
-    def __init__(self, message: str, sign: float = math.nan) -> None:
-        super().__init__(message)
+    def __init__(self, template: str, sign: float = math.nan) -> None:
+        super().__init__(template)
         self.sign = sign
 
 
@@ -222,8 +242,8 @@ def integrate(
         if width[worst] < 1e-9:
             signs = np.sign(panels[(owner == mine) & (width < 1e-6), 0, column])
             sign = signs[0] if np.all(signs == signs[0]) else math.nan
-            raise DivergenceError(f"the expectation diverges at {where:.6g}", sign)
-        raise NoEstimateError(f"the function is too rough to integrate near {where:.6g}")
+            raise DivergenceError(f"{{integral}} diverges at {where:.6g}", sign)
+        raise IntegrationError(f"{{integrand}} is too rough to integrate near {where:.6g}")
     return Integral(
         values + beyond.sum(axis=0), errors, np.append(np.sort(left), edges[-1]), beyond
     )
@@ -284,23 +304,23 @@ def series(
 def _check_decay(undecayed: Floats, end: float) -> None:
     if undecayed.size:
         sign = float(np.sign(undecayed[0]))
-        raise DivergenceError(f"the expectation diverges toward {end:g}", sign)
+        raise DivergenceError(f"{{integral}} diverges toward {end:g}", sign)
 
 
 def _check_remainder(doubtful: NDArray[np.bool_], end: float) -> None:
     if doubtful.any():
-        raise NoEstimateError(f"the expectation diverges toward {end:g}, or converges too slowly")
+        raise IntegrationError(f"{{integral}} diverges toward {end:g}, or converges too slowly")
 
 
 def _not_finite(y: Floats, values: Floats) -> NoEstimateError:
     """The reason why the columns of `values`, with a row for each y, have no finite mean."""
     if len(rows := np.flatnonzero(np.isnan(values).any(axis=1))):
-        return NoEstimateError(f"the function has no value at {_listed(y[rows[len(rows) // 2]])}")
+        return IntegrationError(f"{{integrand}} has no value at {_listed(y[rows[len(rows) // 2]])}")
     if not len(rows := np.flatnonzero(np.isinf(values).any(axis=1))):
-        return NoEstimateError("the expectation overflows")
+        return IntegrationError("{integral} overflows")
     signs = np.sign(values[np.isinf(values)])
     sign = signs[0] if np.all(signs == signs[0]) else math.nan
-    return DivergenceError(f"the function is infinite at {_listed(y[rows[0]])}", sign)
+    return DivergenceError(f"{{integrand}} is infinite at {_listed(y[rows[0]])}", sign)
 
 
 def _listed(y: Floats) -> str:

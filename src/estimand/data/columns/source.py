@@ -39,7 +39,8 @@ class Source:
         self.has_named_rows = bool(spans)
         self._data = data
 
-    def column(self, name: str, asker: str = "the formula") -> Column:
+    def column(self, name: str, asker: str | None = None) -> Column:
+        """The column that an option names. With no `asker`, it is the formula that names it."""
         if len(found := self.table.matches(name)) > 1:
             raise InputError(f"{len(found)} columns are called {quoted(name)}; rename all but one")
         if not found:
@@ -48,19 +49,23 @@ class Source:
             advice = (
                 f"; write a name such as {quoted(awkward[0])} in `backticks`" if awkward else ""
             )
-            if asker != "the formula":
-                advice = "; for a column's logarithm, give it as exposure" * ("log(" in name)
+            if asker is not None:
+                advice = "; for a column's logarithm, give it as exposure" if "log(" in name else ""
             raise InputError(
-                f"{asker} names {quoted(name)}, but there is no such column; "
+                f"{asker or 'the formula'} names {quoted(name)}, but there is no such column; "
                 f"the columns are {listed(names)}{advice}"
             )
         return found[0]
 
     def extra(self, role: str, given: Any) -> Column:
-        """A column named by an option, or given as an array with one item a row."""
+        """A column named by an option, or given as an array with one item a row.
+
+        Messages call an array by its role, and a `Column` by its own name.
+        """
         if isinstance(given, str):
             return self.column(given, role)
-        column, size = column_from(role, given), self.table.row_numbers.size
+        column = given if isinstance(given, Column) else column_from(role, given)
+        size = self.table.row_numbers.size
         if column.cells.size != size:
             if (
                 column.preview

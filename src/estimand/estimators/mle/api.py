@@ -170,7 +170,7 @@ def m_estimate(
     Raises:
         MaximumError: There is no estimate. Its `outcome` names the reason.
     """
-    return _users_maximum(function, data, parameters, start, "M-estimate", cov, cluster, lags)
+    return _users_maximum(function, data, parameters, start, cov, cluster, lags, is_composite=False)
 
 
 def composite(
@@ -195,14 +195,20 @@ def composite(
     labels, given = named_starts(start, names)
     ends = bounds_from(bounds, labels)
     spaces = by_name(labels, np.column_stack([ends.lower, ends.upper]))
-    method = "Composite likelihood"
-    return _users_maximum(log_density, data, spaces, given, method, cov, cluster, lags)
+    return _users_maximum(log_density, data, spaces, given, cov, cluster, lags, is_composite=True)
 
 
 def _users_maximum(
-    function: Any, data: Any, parameters: Any, start: Any, method: str,
-    cov: Any, cluster: Any, lags: Any,
-) -> Maximum:  # fmt: skip
+    function: Any,
+    data: Any,
+    parameters: Any,
+    start: Any,
+    cov: Any,
+    cluster: Any,
+    lags: Any,
+    *,
+    is_composite: bool,
+) -> Maximum:
     domain, values, units = domain_from(parameters), values_in(data), one_unit_a_row(data)
     starts, function = given_starts(domain, start), reading_names(function, domain.names)
     with quietly():
@@ -211,9 +217,10 @@ def _users_maximum(
         terms, n = users_terms(function, units, np.concatenate([starts, trials]))
         clusters = cluster_codes(cluster, data, n)
         covariance = Covariance.chosen(cov, clusters, lags, n, ("model", *SANDWICHES))
-        is_loglik = covariance.kind == "model" or method != "M-estimate"
+        is_loglik = covariance.kind == "model" or is_composite
         objective = Objective.of(domain, terms, np.ones(n), values, is_log_likelihood=is_loglik)
         maxima = find_maxima(objective, starts, "function")
+        method = "Composite likelihood" if is_composite else "M-estimate"
         return _maximum(objective, None, maxima, method, covariance)
 
 

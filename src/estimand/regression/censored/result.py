@@ -9,7 +9,7 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, NoEstimateError, check_choice, check_number
-from estimand.core.notes import Note
+from estimand.core.notes import Note, has_code
 from estimand.core.result import Ratio
 from estimand.core.strict import strict
 from estimand.data.design import Design
@@ -34,7 +34,6 @@ LOG_SCALE = "log(scale)"
 
 _COVARIANCES = ("model", "HC0", "HC1", *CLUSTERED, *SERIAL)
 _FEW_FAILURES = 30
-_TOO_SHORT = "the limits are rough and tend to be too short."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -196,7 +195,7 @@ class LifetimeRegression(Regression):
             self,
             cov=self.cov * (1 + width / df),
             df=min(self.df, df),
-            notes=tuple(note for note in self.notes if not note.endswith(_TOO_SHORT)),
+            notes=tuple(note for note in self.notes if not has_code(note, "few-failures")),
             _point_cov=self._point_cov * (1 + width / df),
         )
 
@@ -290,10 +289,12 @@ def _notes(result: LifetimeRegression) -> list[str]:
     if result.link == "log" and design.response_name.startswith(("log(", "np.log(", "log10(")):
         notes.append("The model takes the logarithm of the response itself: give plain times.")
     if (failures := design.sample.n - design.sample.tally["right"]) < _FEW_FAILURES + width:
-        notes.append(
-            f"With only {failures} failure{'s' * (failures != 1)} for {width} "
-            f"parameters, {_TOO_SHORT}"
+        noun = "failure" if failures == 1 else "failures"
+        text = (
+            f"With only {failures} {noun} for {width} parameters, the limits are rough and tend "
+            "to be too short."
         )
+        notes.append(Note("few-failures", text))
     for name in design.names if result.ratio_name == "time ratio" else ():
         if name.startswith("arrhenius(") and ":" not in name:
             text = f"The coefficient of {name} is the activation energy, in eV."

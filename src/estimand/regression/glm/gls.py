@@ -12,6 +12,7 @@ from estimand.data.basis import Basis, Columns, basis_of
 from estimand.data.columns.source import Source
 from estimand.data.columns.variables import read_variables
 from estimand.data.design import Design
+from estimand.data.io.table import Column
 from estimand.data.model_frame import build_design
 from estimand.estimators.result import Result
 from estimand.numerics.linalg import covariance_root
@@ -80,7 +81,8 @@ def omitted_variable_bias(
         check_number(f"the coefficient of {name!r}", omitted[name]) * np.asarray(values)
         for name, values in read_variables(source, columns, numbers=columns).items()
     )
-    design = build_design(formula, source, {"offset": effect, "count": "none", "event": "none"})
+    offset = Column(" or ".join(column.name for column in columns.values()), np.asarray(effect))
+    design = build_design(formula, source, {"offset": offset, "count": "none", "event": "none"})
     basis = basis_of(design.matrix, design.names)
     back = basis.to_original
     return Result.of(
@@ -89,7 +91,5 @@ def omitted_variable_bias(
         None if sigma is None else check_number("sigma", sigma, 0) ** 2 * back @ back.T,
         method="Omitted-variable bias",
         n=design.rows.size,
-        notes=tuple(
-            Note("reading", it.replace("'offset'", "an omitted column")) for it in design.notes
-        ),
+        notes=tuple(Note("reading", text) for text in design.notes),
     )

@@ -9,7 +9,7 @@ import numpy as np
 from estimand.core.arrays import Floats, in_batches, product_grid, unique_rows
 from estimand.core.calls import over_named_rows, quietly
 from estimand.core.errors import InputError, NoEstimateError, check_choice
-from estimand.numerics.quadrature import DivergenceError
+from estimand.numerics.quadrature import DivergenceError, explain
 from estimand.risk.bayes.bivariate import BivariateDensity
 from estimand.risk.bayes.conjugate import Conjugate, conjugate_for
 from estimand.risk.bayes.distributions import Density, ParameterLaw, Points
@@ -166,7 +166,7 @@ class Prior:
                 distribution.marginal(index).mean_of(lambda thetas: np.ones(len(thetas)))
         except NoEstimateError as reason:
             fault = "is improper" if isinstance(reason, DivergenceError) else "cannot be normalised"
-            cause = str(reason).replace("the expectation", "its integral")
+            cause = explain(reason, integral="its integral")
             raise NoEstimateError(f"the {what} {fault}: {cause}") from None
         return distribution
 

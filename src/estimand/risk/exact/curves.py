@@ -15,7 +15,7 @@ from estimand.core.notes import Note
 from estimand.core.parallel import seed_from
 from estimand.core.result import ResultBase
 from estimand.data.wording import listed
-from estimand.numerics.quadrature import DivergenceError
+from estimand.numerics.quadrature import DivergenceError, explain
 from estimand.risk.bayes.priors import prior_from
 from estimand.risk.exact.dominance import Curve, Dominance, dominance, highest
 from estimand.risk.losses import LossLike, loss_from
@@ -105,7 +105,7 @@ class Problem:
                 return value[0], error[0]
             except NoEstimateError as reason:
                 if column == 0:
-                    self.notes.setdefault(name, str(reason).replace("function", "loss"))
+                    self.notes.setdefault(name, explain(reason, integrand="the loss"))
                 return reason.sign if isinstance(reason, DivergenceError) else math.nan, math.inf
 
         def about(bias: Floats) -> Floats:
@@ -260,8 +260,10 @@ def exact_risk(
     notes = []
     for name, reason in problem.notes.items():
         measures = found[name]
-        what = "no risk" if np.isnan(measures.risk).any() else "infinite risk"
-        share = (measures.undefined if what == "no risk" else measures.infinite).max()
+        if np.isnan(measures.risk).any():
+            what, share = "no risk", measures.undefined.max()
+        else:
+            what, share = "infinite risk", measures.infinite.max()
         probability = f" (probability up to {share:.3g})" if share else ""
         count = f"{(~np.isfinite(measures.risk)).sum():,} of {len(thetas):,} points"
         notes.append(

@@ -9,11 +9,11 @@ import numpy as np
 
 from estimand.core.arrays import MAX_ROWS, Floats, numbers, product_grid, unique_rows
 from estimand.core.calls import OverRows, over_named_rows, quietly
-from estimand.core.errors import InputError, NoEstimateError, check_choice
+from estimand.core.errors import InputError, check_choice
 from estimand.data.convert import as_sample
 from estimand.data.sample import Sample
 from estimand.data.units import check_complete, has_counts, one_unit_a_row
-from estimand.numerics.quadrature import series
+from estimand.numerics.quadrature import IntegrationError, series
 from estimand.risk.models.expectation import Expected
 from estimand.risk.models.integration import Integration
 from estimand.risk.models.laws import ALWAYS_WHOLE, MOST_OUTCOMES, Law, check_total, outcomes_of
@@ -185,7 +185,7 @@ class Enumeration:
             doubt, sizes = weights[fringe] @ abs(values[fringe]), abs(values)
             growing = sizes[fringe].max(axis=0) > sizes[~fringe].max(axis=0, initial=0)
             if (growing & (doubt > 1e-6 * (weights @ sizes))).any():
-                raise NoEstimateError("the expectation diverges, or converges too slowly")
+                raise IntegrationError("{integral} diverges, or converges too slowly")
             error = error + doubt
         return Expected(total, error)
 
