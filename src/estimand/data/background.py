@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -105,7 +105,9 @@ class Background:
 
     def take(self, rows: NDArray[np.intp], counts: Floats) -> Self:
         """The background of some of the rows, which then have these counts."""
-        by_row = {name: it[rows] for name, it in vars(self).items() if isinstance(it, np.ndarray)}
+        by_row: dict[str, Any] = {
+            name: it[rows] for name, it in vars(self).items() if isinstance(it, np.ndarray)
+        }
         return replace(self, **(by_row | {"counts": counts}))
 
     def among(self, counts: Floats) -> ExpectedSurvival:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from estimand.core.arrays import Floats, as_floats
 from estimand.core.errors import InputError, check_choice
+from estimand.core.keywords import checks_keywords
 from estimand.core.terms import Terms
 from estimand.data.background import OLDEST, Background, Mortality
 from estimand.data.columns.dates import DAYS_IN
@@ -92,6 +93,7 @@ class LifeTable:
         return matched
 
 
+@checks_keywords
 def with_background(
     sample: Sample, life_table: Any, *, age: ArrayLike, unit: str, sex: Any = None
 ) -> Sample:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from estimand.core.errors import InputError, check_choice
+from estimand.core.keywords import checks_keywords
 from estimand.core.terms import Terms
 from estimand.data.columns import grouping, modes, species
 from estimand.data.columns.accounting import looks_like_group
@@ -46,6 +47,7 @@ class Reading:
     """What deserves a second look, such as an unused column that looks like a flag."""
 
 
+@checks_keywords(passes_on=lambda: read_groups.__kwdefaults__ or ())
 def read_sample(source: Any, **columns: Any) -> Sample:
     """Read one sample from a table. The options are those of `read_groups`, except `by`.
 
@@ -64,6 +66,7 @@ def read_sample(source: Any, **columns: Any) -> Sample:
     return sample.described(reading.notes, sample.terms)
 
 
+@checks_keywords
 def read_groups(
     source: Any,
     *,

@@ -13,6 +13,7 @@ from estimand.core.arrays import MAX_ROWS as MAX_ROWS
 from estimand.core.arrays import Floats as Floats
 from estimand.core.arrays import as_floats
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.core.terms import Terms
 from estimand.data.background import Background
 
@@ -22,6 +23,7 @@ MAX_UNITS = 10**15  # below 2**53, so that sums of counts stay exact
 MAX_MAGNITUDE = 1e150  # so that squares of values stay finite
 
 
+@checks_keywords
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Sample:
     """Exact, right-, left- and interval-censored rows, with counts and late entry.
@@ -91,6 +93,7 @@ class Sample:
         self._finish(lower, upper, counts, entry)
 
     @classmethod
+    @checks_keywords
     def from_intervals(
         cls,
         lower: ArrayLike,
@@ -189,6 +192,7 @@ class Sample:
     def row_name(self, index: int) -> str:
         return f"row {index + 1 if self.row_numbers is None else self.row_numbers[index]}"
 
+    @checks_keywords
     def take(self, rows: ArrayLike, *, keep_counts: bool = True) -> Self:
         """A sample of some of the rows, each with all that is known about it.
 

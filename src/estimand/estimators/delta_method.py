@@ -8,6 +8,7 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import EstimandError, InputError, NoEstimateError
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import has_code
 from estimand.data.wording import listed
 from estimand.estimators.inputs import names_of, numbers_of
@@ -18,6 +19,7 @@ from estimand.numerics.derivatives import jacobian
 _MOST_OUTPUTS = 5000
 
 
+@checks_keywords
 def delta(
     result: Any, function: Callable[[dict[str, float]], Any], *, names: Sequence[str] | None = None
 ) -> Result:

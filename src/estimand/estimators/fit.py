@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from estimand.core.keywords import checks_keywords
 from estimand.likelihood.fit import fit as fit_family
 
 
+@checks_keywords
 def fit(sample: Any, family: Any, fixed: Mapping[str, float] | None = None) -> Any:
     """Fit one family or model by maximum likelihood.
 

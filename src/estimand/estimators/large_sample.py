@@ -10,6 +10,7 @@ import numpy as np
 from estimand.core.arrays import MAX_ROWS, Floats, numbers
 from estimand.core.calls import blaming, quietly
 from estimand.core.errors import InputError, NoEstimateError, check_whole
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.result import ResultBase
 from estimand.core.strict import strict
@@ -45,6 +46,7 @@ class LargeSample(ResultBase):
         return strict(fields | {"replicates": self.study.replicates, "seed": self.study.seed})
 
 
+@checks_keywords(passes_on=lambda: ("executor", "workers", "checkpoint", "progress"))
 def large_sample(
     estimator: Callable[..., Any],
     source: Any,
@@ -75,8 +77,6 @@ def large_sample(
         rng: A seed or a NumPy Generator.
         **options: `executor`, `workers`, `checkpoint` and `progress`, as for `es.risk.simulate`.
     """
-    if unknown := set(options) - {"executor", "workers", "checkpoint", "progress"}:
-        raise InputError(f"large_sample has no option {unknown.pop()!r}")
     sizes = sorted(
         {check_whole("a size", n, 1, MAX_ROWS) for n in (sizes if np.iterable(sizes) else ())}
     )

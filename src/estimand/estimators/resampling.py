@@ -18,6 +18,7 @@ from estimand.core.errors import (
     check_number,
     check_whole,
 )
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.parallel import seed_from
 from estimand.data.sample import Sample
@@ -125,6 +126,7 @@ class _Statistic:
         )
 
 
+@checks_keywords
 def jackknife(
     statistic: Callable[[Any], Any],
     data: Any,
@@ -179,6 +181,7 @@ def jackknife(
     )  # fmt: skip
 
 
+@checks_keywords
 def bootstrap(
     statistic: Callable[[Any], Any],
     data: Any,

@@ -10,6 +10,7 @@ import numpy as np
 
 from estimand.core.arrays import Floats, finite_column
 from estimand.core.errors import InputError, NoEstimateError, check_choice, check_number
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.result import ResultBase
 from estimand.estimators.inputs import names_for
@@ -42,6 +43,7 @@ class SteinRisk(ResultBase):
     """The risk of the observations themselves."""
 
 
+@checks_keywords
 def james_stein(
     y: Any, sigma: float = 1.0, toward: Any = "mean", positive_part: bool = True
 ) -> Shrunk:
@@ -77,6 +79,7 @@ def james_stein(
     )
 
 
+@checks_keywords
 def james_stein_proportions(
     successes: Any, trials: Any, toward: Any = "mean", positive_part: bool = True
 ) -> Shrunk:
@@ -110,6 +113,7 @@ def james_stein_proportions(
     )
 
 
+@checks_keywords
 def james_stein_risk(
     means: Any, sigma: float = 1.0, toward: Any = "mean", positive_part: bool = True
 ) -> SteinRisk:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.core.parallel import run_chunks, thread_count
 from estimand.core.result import ResultBase
 from estimand.data.sample import MAX_MAGNITUDE, Flags, Floats, Sample
@@ -54,6 +55,7 @@ class Batch(ResultBase):
     _json_keys = ("family", "params", "loglik", "converged", "status")
 
 
+@checks_keywords
 def fit_many(
     values: ArrayLike,
     family: Any,

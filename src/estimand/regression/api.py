@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from estimand.core.errors import InputError, check_choice
+from estimand.core.keywords import checks_keywords
 from estimand.data.columns.source import Source
 from estimand.data.design import Design
 from estimand.data.model_frame import DATING, EXTRAS, MORTALITY, ROLES, build_design
@@ -22,6 +23,7 @@ _SOURCE = ("where", "rows", "sheet", "decimal", "encoding")
 DATA_OPTIONS = (*ROLES, *EXTRAS, *DATING, *MORTALITY, *_SOURCE, "skip_missing", "spread", "fixed")
 
 
+@checks_keywords(passes_on=lambda: DATA_OPTIONS)
 def regress(
     formula: str,
     data: Any,
@@ -90,8 +92,6 @@ def regress(
         InputError: The data, the formula or an option cannot be used.
         NoEstimateError: Columns are collinear, or the likelihood has no maximum.
     """
-    for name in reading:
-        check_choice("option", name, DATA_OPTIONS)
     reading |= {"weights": weights, "offset": offset, "cluster": cluster, "trials": trials}
     reading |= {"exposure": exposure, "event": event, "censored": censored, "count": count}
     options = Options(method, bread, dispersion, error_cov, k, scale)

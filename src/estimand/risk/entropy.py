@@ -6,6 +6,7 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.numerics.quadrature import DivergenceError
 from estimand.risk.losses import Loss
 from estimand.risk.models.expectation import expectation
@@ -14,6 +15,7 @@ from estimand.risk.models.model import Model, model_from
 _AT_ONCE = 256
 
 
+@checks_keywords
 class EntropyLoss(Loss):
     """The Kullback-Leibler divergence of one observation, KL(truth || decision).
 

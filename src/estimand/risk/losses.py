@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from estimand.core.arrays import Floats, numbers
 from estimand.core.calls import OverRows, quietly
 from estimand.core.errors import InputError, check_choice, check_number
+from estimand.core.keywords import checks_keywords
 from estimand.numerics.linalg import covariance_root
 
 
@@ -62,6 +63,7 @@ class _Named(Loss):
         return _FORMULAS[self.name](decision, truth)
 
 
+@checks_keywords
 @dataclass(frozen=True)
 class HuberLoss(Loss):
     """Half the squared error up to `k`, and growing by `k` a unit beyond."""
@@ -78,6 +80,7 @@ class HuberLoss(Loss):
         return inner * (error - inner / 2)
 
 
+@checks_keywords
 class WeightedLoss(Loss):
     """The quadratic form of a vector of errors in a positive definite `matrix`."""
 

@@ -11,6 +11,7 @@ from scipy.special import gammainc, gammaincc
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, NoEstimateError, check_choice, check_number
+from estimand.core.keywords import checks_keywords
 from estimand.core.result import ResultBase
 from estimand.data.sample import Sample
 from estimand.numerics.roots import crossing
@@ -134,6 +135,7 @@ class Posterior(ResultBase):
         return 0.0 if found == ends[0] else math.inf if found == ends[1] else math.exp(found)
 
 
+@checks_keywords
 def posterior(
     x: Sample | ArrayLike,
     means: ArrayLike,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
 from estimand.core.errors import check_number
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.result import ResultBase
 from estimand.data.sample import Sample
@@ -57,6 +58,7 @@ class Variance(ResultBase):
         return self.value
 
 
+@checks_keywords
 def variance(
     x: Sample | ArrayLike,
     means: ArrayLike,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from estimand.core.errors import check_number
+from estimand.core.keywords import checks_keywords
 from estimand.core.result import ResultBase
 from estimand.numerics.roots import root_between
 from estimand.submodels.inputs import Scenario, check_size
@@ -35,6 +36,7 @@ class Moments(ResultBase):
         return c**2 * self.variance + (c * self.bias + (c - 1)) ** 2
 
 
+@checks_keywords
 def moments(n: int, means: ArrayLike, true_mean: float = 0.0, sigma: float = 1.0) -> Moments:
     """The exact mean and variance of pMLE / sigma^2, and each candidate's probability of selection.
 
@@ -73,6 +75,7 @@ class WorstBias(ResultBase):
     computed: str = "exact"
 
 
+@checks_keywords
 def worst_bias(n: int) -> WorstBias:
     """The gap between two candidates at which pMLE has its largest bias, about -0.405 / n."""
     n = check_size(n)

@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 
 from estimand.core.arrays import Floats, as_floats
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.core.parallel import Progress, part_of, progress_from, seed_from, thread_count
 from estimand.core.result import ResultBase
 from estimand.submodels.inputs import Scenario
 from estimand.submodels.risks import Risk, assess, check_replicates, rules_for
+from estimand.submodels.rules import OPTIONS
 
 CURVE_METHODS = ("mre", "pmle", "pmre", "iter", "plb1")
 _POINTS, _MOST_POINTS = 49, 10_000
@@ -52,6 +54,7 @@ class Curves(ResultBase):
         return self._render("plot", kind, ax)
 
 
+@checks_keywords(passes_on=lambda: OPTIONS)
 def curves(
     n: int,
     means: ArrayLike = (0.0, 1.0),

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from estimand.core.errors import InputError, check_choice, check_whole
+from estimand.core.keywords import checks_keywords
 from estimand.core.parallel import Progress, progress_from, seed_from, silent, thread_count
 from estimand.core.result import ResultBase
 from estimand.submodels.exact import selection_error
 from estimand.submodels.inputs import Scenario, check_size
-from estimand.submodels.rules import PLAIN_METHODS, VarianceRule, check_options, rule_for
+from estimand.submodels.rules import OPTIONS, PLAIN_METHODS, VarianceRule, check_options, rule_for
 from estimand.submodels.sampling import estimator_for, integrate, offset_in, simulate
 from estimand.submodels.selection import nearest_distance
 
@@ -65,6 +66,7 @@ class Comparison(ResultBase):
         return super().to_dict() | {"results": rows}
 
 
+@checks_keywords(passes_on=lambda: OPTIONS)
 def efficiency(
     n: int,
     means: ArrayLike,
@@ -77,6 +79,7 @@ def efficiency(
     return risk(n, means, method, true_mean, sigma, **options).efficiency
 
 
+@checks_keywords(passes_on=lambda: OPTIONS)
 def risk(
     n: int,
     means: ArrayLike,
@@ -99,6 +102,7 @@ def risk(
     return assess(design, rules_for(design, [method], options))[0][method]
 
 
+@checks_keywords(passes_on=lambda: OPTIONS)
 def compare(
     n: int,
     means: ArrayLike,
@@ -135,6 +139,7 @@ def compare(
     return Comparison(*given, *found, replicates, seed if replicates else None)
 
 
+@checks_keywords
 def dense_limit(n: int, method: str = "pmre") -> Risk:
     """The exact risk of "pmle", "pmre" or "iter" in the limit where candidates fill the line.
 

@@ -35,6 +35,8 @@ LOSSES = ("squared", "stein", "scaled")
 _OWNERS = {"alpha": "lb", "tolerance": "iter"} | dict.fromkeys(
     ("prior_weights", "kappa", "beta", "loss"), "bayes"
 )
+OPTIONS = tuple(_OWNERS)
+"""The options that belong to one method or another."""
 
 Strategy = Literal["ignore", "select", "average"]
 
@@ -101,7 +103,7 @@ def check_options(methods: Sequence[str], options: dict) -> dict:
     for method in methods:
         check_choice("method", method, METHODS)
     for name, value in options.items():
-        owner = _OWNERS[check_choice("option", name, _OWNERS)]
+        owner = _OWNERS[name]
         if value is not None and owner not in methods:
             raise InputError(f"{name} goes with the method {owner!r}")
     return {name: value for name, value in options.items() if value is not None}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from estimand.core.arrays import Floats
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.data.wording import LONGEST_LIST, listed
 from estimand.estimators.equations.search import Root, find_root
@@ -37,6 +38,7 @@ class Solution(Result):
     _more_json_keys = ("cov_type", "outcome", "roots")
 
 
+@checks_keywords
 def solve(
     function: Callable[[Floats, Any], Any],
     data: Any,

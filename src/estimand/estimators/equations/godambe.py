@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from estimand.core.arrays import Floats, finite_column, finite_table
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.result import ResultBase
 from estimand.data.wording import listed
@@ -54,6 +55,7 @@ class LinearEstimate(Result):
     """B, p by n."""
 
 
+@checks_keywords
 def godambe(
     function: Callable[[Floats, Any], Any],
     data: Any,
@@ -124,6 +126,7 @@ def _exact(function: Any, law: Law, theta: Any, names: Any) -> Godambe:
     )
 
 
+@checks_keywords
 def optimal_weights(slopes: ArrayLike, variance: ArrayLike) -> Floats:
     """The weights W that give W'(y - mu) the most information, in the shape of `slopes`.
 
@@ -136,6 +139,7 @@ def optimal_weights(slopes: ArrayLike, variance: ArrayLike) -> Floats:
     return root.divide(root.divide(table), transposed=True).reshape(np.shape(slopes))
 
 
+@checks_keywords
 def linear_information(
     slopes: ArrayLike, variance: ArrayLike, weights: ArrayLike | None = None
 ) -> Godambe:
@@ -148,6 +152,7 @@ def linear_information(
     return Godambe(information, used.T @ table, root.covariance(used.T), cov)
 
 
+@checks_keywords
 def linear_estimator(
     x: ArrayLike,
     y: ArrayLike,
@@ -183,6 +188,7 @@ def linear_estimator(
     )
 
 
+@checks_keywords
 def linear_covariance(coefficients: ArrayLike, variance: ArrayLike) -> Floats:
     """The exact covariance of B y, for B of n numbers or p by n, and `variance` as above."""
     table = finite_table("coefficients", coefficients)

@@ -9,6 +9,7 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.calls import quietly
 from estimand.core.errors import InputError, NoEstimateError
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.strict import strict
 from estimand.data.sample import Sample
@@ -79,6 +80,7 @@ class Maximum(Result):
         return super().to_dict(level) | {"maxima": strict([one._asdict() for one in self.maxima])}
 
 
+@checks_keywords
 def mle(
     model: Any,
     data: Any,
@@ -144,6 +146,7 @@ def _built_in(model: Model, data: Any) -> tuple[Sample, Maxima]:
     return found.sample, Maxima([best], "maximum", found.notes)
 
 
+@checks_keywords
 def m_estimate(
     function: Callable[[Floats, Any], Any],
     data: Any,
@@ -173,6 +176,7 @@ def m_estimate(
     return _users_maximum(function, data, parameters, start, cov, cluster, lags, is_composite=False)
 
 
+@checks_keywords
 def composite(
     log_density: Callable[[Floats, Any], Any],
     data: Any,

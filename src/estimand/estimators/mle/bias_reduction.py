@@ -8,6 +8,7 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.calls import quietly
 from estimand.core.errors import InputError, NoEstimateError
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.estimators.inputs import by_name, numbers_of
 from estimand.estimators.mle.api import mle
@@ -38,6 +39,7 @@ class BiasReduced(Result):
     _more_json_keys = ("outcome", "mle", "bias")
 
 
+@checks_keywords
 def cox_snell(model: Model, data: Any, *, start: Any = None) -> BiasReduced:
     """The MLE less its first-order bias there (Cox and Snell 1968). Arguments are as in `mle`.
 
@@ -71,6 +73,7 @@ def cox_snell(model: Model, data: Any, *, start: Any = None) -> BiasReduced:
     )  # fmt: skip
 
 
+@checks_keywords
 def firth(model: Model, data: Any, *, start: Any = None) -> BiasReduced:
     """The root of Firth's (1993) adjusted score, which often exists where the MLE does not.
 

@@ -121,7 +121,8 @@ def _suited_to(model: Model, sample: Sample, starts: Floats) -> Sample:
     else:
         law = _some_law(model, starts)
         is_discrete = getattr(law, "discrete", False)
-        is_lifetime = not is_discrete and np.all(law.log_tail(np.zeros(1), upper=False) == -np.inf)
+        starts_at_zero = np.all(law.log_tail(np.zeros(1), upper=False) == -np.inf)
+        is_lifetime = bool(starts_at_zero) and not is_discrete
     if sample.background is not None:
         check_positive(is_lifetime)
     return sample.for_counts() if is_discrete else sample
@@ -129,11 +130,10 @@ def _suited_to(model: Model, sample: Sample, starts: Floats) -> Sample:
 
 def _some_law(model: Model, starts: Floats) -> Law:
     """The distribution at the first of a few parameter vectors where the model gives one."""
-    *trials, last = [*starts, *(model.inside(share) for share in (0.4, 0.6, 0.1, 0.9))]
-    for theta in trials:
+    for theta in [*starts, *map(model.inside, (0.4, 0.6, 0.1))]:
         with suppress(EstimandError):
             return model.law(theta)
-    return model.law(last)
+    return model.law(model.inside(0.9))
 
 
 def quantiles(ordered: Floats, count: int) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.calls import OverRows, quietly
 from estimand.core.errors import InputError, NoEstimateError
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.strict import strict
 from estimand.data.wording import quoted
@@ -52,6 +53,7 @@ class PseudoTrue(Result):
         return super().to_dict(level) | {"targets": strict(targets)}
 
 
+@checks_keywords
 def pseudo_true(
     model: Model,
     truth: Any,

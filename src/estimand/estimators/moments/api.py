@@ -11,6 +11,7 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.calls import quietly
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.data.wording import LONGEST_LIST, listed, quoted
 from estimand.estimators.inputs import by_name
@@ -44,6 +45,7 @@ class MomentEstimate(Result):
     _more_json_keys = ("outcome", "roots", "cov_type", "model_cov", "empirical_cov")
 
 
+@checks_keywords
 def moments(
     model: Any,
     data: Any,

@@ -5,9 +5,11 @@ from numbers import Real
 from typing import Any
 
 from estimand.core.errors import InputError, check_number
+from estimand.core.keywords import checks_keywords
 from estimand.numerics.roots import crossing
 
 
+@checks_keywords
 def huber_efficiency(k: float, distribution: Any = None) -> float:
     """The mean's large-sample variance over that of Huber's location.
 
@@ -45,6 +47,7 @@ def huber_efficiency(k: float, distribution: Any = None) -> float:
     return float(variance * (1 - 2 * distribution.cdf(centre - k)) ** 2 / squares)
 
 
+@checks_keywords
 def huber_constant(efficiency: float = 0.95) -> float:
     """The `c` at which Huber's location has this efficiency for normal data."""
     efficiency = check_number("the efficiency", efficiency, 2 / math.pi, 1)

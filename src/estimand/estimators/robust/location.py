@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from estimand.core.arrays import Floats, as_floats, finite_column
 from estimand.core.errors import InputError, NoEstimateError, check_choice, check_number
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.data.sample import Sample
 from estimand.estimators.result import Result
@@ -54,6 +55,7 @@ class Huber(Result):
         return clipped / (self.inside or np.nan)
 
 
+@checks_keywords
 def median(x: ArrayLike) -> Median:
     """The median, with the standard error of Price and Bonett (2001).
 
@@ -86,6 +88,7 @@ def median(x: ArrayLike) -> Median:
     )
 
 
+@checks_keywords
 def huber(
     x: ArrayLike,
     k: float | None = None,

@@ -7,6 +7,7 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, check_number
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.data.basis import Basis, Columns, basis_of
 from estimand.data.columns.source import Source
@@ -56,6 +57,7 @@ def whitened(model: Glm, root: Floats) -> Glm:
     return Glm(model.family, basis, both[:, -1], model.weights, 0.0)
 
 
+@checks_keywords
 def omitted_variable_bias(
     formula: str, data: Any, omitted: Mapping[str, float], *, sigma: float | None = None
 ) -> Result:

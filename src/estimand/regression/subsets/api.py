@@ -6,6 +6,7 @@ import numpy as np
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, NoEstimateError, check_choice
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.data.basis import blocks, gram
 from estimand.data.sample import Flags
@@ -20,9 +21,10 @@ from estimand.regression.subsets.fits import centre_of, fit_subsets, most_models
 from estimand.regression.subsets.result import AveragedRegression, Candidates
 from estimand.regression.terms import candidate_terms
 
-_ERRORS = ("cov", "lags", "bread")
+_OPTIONS = (*DATA_OPTIONS, "cov", "lags", "bread", "method")
 
 
+@checks_keywords(passes_on=lambda: _OPTIONS)
 def regress_average(
     formula: str,
     data: Any,
@@ -62,8 +64,6 @@ def regress_average(
     check_choice("criterion", criterion, CRITERIA)
     if options.pop("method", "ml") != "ml":
         raise InputError('averaging weighs likelihoods, so it takes only method="ml" (--method ml)')
-    for name in options:
-        check_choice("option for averaging", name, (*DATA_OPTIONS, *_ERRORS))
     bread = Options(bread=options.get("bread", "expected"))
     design, fit = planned(formula, data, family, link, options, bread)
     is_linear = design.extras.keys().isdisjoint(("event", "upper", "entry"))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from estimand.core.arrays import Floats, numbers
 from estimand.core.calls import blaming, quietly
 from estimand.core.errors import InputError, NoEstimateError
+from estimand.core.keywords import checks_keywords
 from estimand.numerics.quadrature import (
     NODES,
     TO_SERIES,
@@ -74,6 +75,7 @@ def weighted_quantile(values: Floats, weights: Floats, p: ArrayLike) -> Floats:
     return np.quantile(values, np.multiply(p, 1 - 1e-12), weights=weights, method="inverted_cdf")
 
 
+@checks_keywords
 class Points(ParameterLaw):
     """A prior or posterior on a grid, or as draws.
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from estimand.core.arrays import Floats, numbers, unwrapped
 from estimand.core.errors import InputError, NoEstimateError, check_choice, check_number
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.result import ResultBase, parameter_records
 from estimand.core.strict import lower_and_upper
@@ -213,6 +214,7 @@ def _moment(distribution: ParameterLaw, centre: float, power: int) -> float:
         return math.nan
 
 
+@checks_keywords
 def posterior(model: Model | Points, data: Any = None, prior: Any = None) -> Posterior:
     """The posterior, in closed form if the prior is conjugate, and otherwise by quadrature.
 

@@ -9,6 +9,7 @@ import numpy as np
 from estimand.core.arrays import Floats, in_batches
 from estimand.core.calls import quietly
 from estimand.core.errors import NoEstimateError
+from estimand.core.keywords import checks_keywords
 from estimand.numerics.quadrature import TO_SERIES, WEIGHTS
 from estimand.risk.bayes.decisions import POWERS, ratio_terms
 from estimand.risk.bayes.distributions import Density
@@ -22,6 +23,7 @@ from estimand.risk.rules import Rule
 _CELLS_AT_ONCE = 1_000_000
 
 
+@checks_keywords
 class BayesRule(Rule):
     """The estimator that makes the posterior expected loss, and so the integrated risk, least."""
 
@@ -112,6 +114,7 @@ class BayesRule(Rule):
         return np.where(trusted, sums[0] / sums[1], np.nan)
 
 
+@checks_keywords
 def bayes_rule(
     model: Model, prior: Any, *, loss: LossLike = "squared", target: Any = None
 ) -> BayesRule:

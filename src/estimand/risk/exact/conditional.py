@@ -18,6 +18,7 @@ from estimand.core.errors import (
     check_number,
     check_whole,
 )
+from estimand.core.keywords import checks_keywords
 from estimand.core.parallel import seed_from
 from estimand.core.result import ResultBase
 from estimand.risk.models.expectation import expectation
@@ -85,6 +86,7 @@ def _draw(y: Floats, reduction: Reduction, size: int, rng: np.random.Generator) 
     return reduction.draw(np.repeat(reduction.statistic(y[None]), size, axis=0), rng)
 
 
+@checks_keywords
 def conditional_draws(
     data: Any, family: str, *, trials: int | None = None, draws: int = 10_000, rng: Any = 0
 ) -> Floats:
@@ -103,6 +105,7 @@ def conditional_draws(
     return _draw(y, reduction, draws, np.random.default_rng(seed_from(rng)))
 
 
+@checks_keywords
 def conditional_mean(
     estimator: Any,
     data: Any,
@@ -176,6 +179,7 @@ def classical(model: Model) -> Classical | None:
     return None
 
 
+@checks_keywords
 class ConditionalRule(Rule):
     """An estimator's mean given a classical model's sufficient statistic.
 
@@ -237,6 +241,7 @@ class ConditionalRule(Rule):
         return expectation(repeated, self._reduction.single(value)).value
 
 
+@checks_keywords
 def umvue(
     data: Any,
     family: str,

@@ -11,6 +11,7 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.calls import quietly
 from estimand.core.errors import InputError, NoEstimateError, check_choice
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.parallel import seed_from
 from estimand.core.result import ResultBase
@@ -229,6 +230,7 @@ class ExactRisk(ResultBase):
         return self._render("plot", measure, x, ax)
 
 
+@checks_keywords
 def exact_risk(
     model: Model,
     estimators: Any,

@@ -9,6 +9,7 @@ import numpy as np
 from estimand.core.arrays import Floats, unique_rows
 from estimand.core.calls import quietly
 from estimand.core.errors import InputError, NoEstimateError
+from estimand.core.keywords import checks_keywords
 from estimand.core.result import ResultBase
 from estimand.numerics.derivatives import changes_along, hessian, jacobian
 from estimand.risk.models.expectation import expectation
@@ -72,6 +73,7 @@ class CramerRao(ResultBase):
         return self.columns
 
 
+@checks_keywords
 def information(model: Model, at: Any, data: Any = None) -> Information:
     """Expected and observed information, with a check of Bartlett's identities.
 
@@ -159,6 +161,7 @@ def _root_is_smooth(model: Model, law: Law, theta: Floats, spread: Floats) -> bo
     return True
 
 
+@checks_keywords
 def cramer_rao(
     model: Model,
     at: Any,

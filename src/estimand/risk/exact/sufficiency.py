@@ -9,6 +9,7 @@ import numpy as np
 from estimand.core.arrays import Floats, unique_rows
 from estimand.core.calls import quietly
 from estimand.core.errors import InputError, NoEstimateError
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.result import ResultBase
 from estimand.risk.exact.conditional import Classical, ConditionalRule, classical
@@ -129,6 +130,7 @@ def _exponential_family(probabilities: Floats) -> bool:
         return bool(moving and not (abs(minors) > 1e-9 * np.nanmax(slopes**2)).any())
 
 
+@checks_keywords
 def sufficiency(model: Model, statistic: Any = None) -> Sufficiency:
     """Whether a statistic of a finite model is sufficient, minimal and complete.
 
@@ -149,6 +151,7 @@ def sufficiency(model: Model, statistic: Any = None) -> Sufficiency:
     return Sufficiency(sufficient, minimal, complete, keys_of(partition.values), basis)
 
 
+@checks_keywords
 def rao_blackwell(
     model: Model, estimator: Any, statistic: Any = None
 ) -> TableRule | ConditionalRule:
@@ -182,6 +185,7 @@ def rao_blackwell(
     )
 
 
+@checks_keywords
 def unbiased(model: Model, target: Any = None, statistic: Any = None) -> TableRule:
     """An unbiased estimator that is a function of the statistic, by default the sorted sample.
 
@@ -226,6 +230,7 @@ def unbiased(model: Model, target: Any = None, statistic: Any = None) -> TableRu
     return rule
 
 
+@checks_keywords
 def is_umvue(model: Model, estimator: Any) -> bool:
     """Whether no estimator with the same mean has less variance, at any parameter value.
 

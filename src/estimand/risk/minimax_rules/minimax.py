@@ -9,6 +9,7 @@ import numpy as np
 from estimand.core.arrays import Floats, product_grid
 from estimand.core.calls import quietly
 from estimand.core.errors import InputError, check_number, check_whole
+from estimand.core.keywords import checks_keywords
 from estimand.core.parallel import seed_from
 from estimand.core.result import ResultBase
 from estimand.core.strict import strict
@@ -36,6 +37,7 @@ _MOST_POINTS, _MOST_CHECKED, _MOST_CELLS = 1500, 25_000, 2000
 _ROUNDS = 25
 
 
+@checks_keywords
 class RandomisedRule(Rule):
     """A rule that draws its decision.
 
@@ -116,6 +118,7 @@ class Minimax(ResultBase):
         return strict({key: getattr(self, key) for key in keys} | {"prior": prior})
 
 
+@checks_keywords
 def minimax(
     model: Model,
     *,

@@ -8,6 +8,7 @@ import numpy as np
 from estimand.core.arrays import Floats, in_batches, product_grid, unwrapped
 from estimand.core.calls import OverRows, quietly
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.numerics.quadrature import Owners, integrate, series
 from estimand.risk.models.laws import Law, check_total, law_from, outcomes_of
 from estimand.risk.models.model import Model, is_model, model_from
@@ -21,6 +22,7 @@ class Expected(NamedTuple):
     """An estimate of the numerical error, on the safe side."""
 
 
+@checks_keywords
 def expect(function: Callable[[Any], Any], distribution: Any, at: Any = None) -> Any:
     """The mean of `function(y)` for one observation y, by enumeration or quadrature.
 

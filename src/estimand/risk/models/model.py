@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from estimand.core.arrays import Floats, numbers, product_grid
 from estimand.core.calls import OverRows, blaming, in_order_of, quietly
 from estimand.core.errors import EstimandError, InputError, check_choice, check_whole
+from estimand.core.keywords import checks_keywords
 from estimand.numerics.bounds import Bounds
 from estimand.risk.models.laws import Law, ScipyLaw, is_distribution, law_from
 from estimand.risk.models.spaces import Space, space_from
@@ -19,6 +20,7 @@ from estimand.risk.models.spaces import Space, space_from
 MOST_POINTS = 1_000_000
 
 
+@checks_keywords
 class Model:
     """A distribution for each value of some named parameters.
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from estimand.core.arrays import Floats, numbers
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Space:
         return f"{'whole numbers ' if self.discrete else ''}{self.lower:g} to {self.upper:g}"
 
 
+@checks_keywords
 def integers(lower: int | None = 0, upper: int | None = None) -> Space:
     """The whole numbers from `lower` to `upper`, both included. None leaves an end open."""
     low, high = _ends("integers", (lower, upper))

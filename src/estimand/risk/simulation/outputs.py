@@ -11,6 +11,7 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.calls import by_label
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 
 MAX_PARAMETERS = 10_000
 
@@ -22,6 +23,7 @@ class WrongOutput(InputError):
     """What an estimator returned does not go with the truth."""
 
 
+@checks_keywords
 class Verdict(NamedTuple):
     """An estimate, and whether each of its limits would exclude the truth.
 

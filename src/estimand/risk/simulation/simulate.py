@@ -12,6 +12,7 @@ import numpy as np
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
 from estimand.core.executors import executor_from
+from estimand.core.keywords import checks_keywords
 from estimand.core.parallel import Progress, in_order, progress_from
 from estimand.risk.simulation.checkpoint import Checkpoint
 from estimand.risk.simulation.plans import Plan, plan_from, where
@@ -21,6 +22,7 @@ from estimand.risk.simulation.study import Study
 from estimand.risk.simulation.tally import Tally
 
 
+@checks_keywords
 def simulate(
     generate: Any,
     truth: Any = None,
