@@ -108,7 +108,8 @@ class Background:
         by_row: dict[str, Any] = {
             name: it[rows] for name, it in vars(self).items() if isinstance(it, np.ndarray)
         }
-        return replace(self, **(by_row | {"counts": counts}))
+        by_row["counts"] = counts
+        return replace(self, **by_row)
 
     def among(self, counts: Floats) -> ExpectedSurvival:
         """With the rows counted in another way."""

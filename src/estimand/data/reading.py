@@ -47,7 +47,7 @@ class Reading:
     """What deserves a second look, such as an unused column that looks like a flag."""
 
 
-@checks_keywords(passes_on=lambda: read_groups.__kwdefaults__ or ())
+@checks_keywords(passes_on=lambda: OPTIONS)  # type: ignore[has-type]
 def read_sample(source: Any, **columns: Any) -> Sample:
     """Read one sample from a table. The options are those of `read_groups`, except `by`.
 
