@@ -17,8 +17,8 @@ from cells import CANDIDATES
 from designs import true_value
 
 import estimand as es
+from estimand.assessment.trial import Trial
 from estimand.inference.options import options_from
-from estimand.inference.trial import Trial
 
 CURVES = 999
 METHODS = {

@@ -14,8 +14,8 @@ import numpy as np
 from cells import CORE
 
 import estimand as es
+from estimand.assessment.trial import Trial
 from estimand.inference.options import options_from
-from estimand.inference.trial import Trial
 
 
 def generator(*names):

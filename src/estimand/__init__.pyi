@@ -1,5 +1,7 @@
 from . import risk as risk
 from . import submodels as submodels
+from .assessment.api import Assessment as Assessment
+from .assessment.api import assess as assess
 from .core.errors import EstimandError as EstimandError
 from .core.errors import InputError as InputError
 from .core.errors import NoEstimateError as NoEstimateError
@@ -7,6 +9,7 @@ from .data.life_table import with_background as with_background
 from .data.reading import read_groups as read_groups
 from .data.reading import read_sample as read_sample
 from .data.sample import Sample as Sample
+from .distributions.curves import Curves as Curves
 from .estimators.delta_method import delta as delta
 from .estimators.equations.api import Solution as Solution
 from .estimators.equations.api import solve as solve
@@ -42,18 +45,14 @@ from .estimators.robust.location import median as median
 from .estimators.shrinkage import james_stein as james_stein
 from .estimators.shrinkage import james_stein_proportions as james_stein_proportions
 from .estimators.shrinkage import james_stein_risk as james_stein_risk
-from .inference.assessment import Assessment as Assessment
-from .inference.assessment import assess as assess
 from .inference.candidates import Candidate as Candidate
 from .inference.comparison import Comparison as Comparison
 from .inference.comparison import compare as compare
 from .inference.contrast import Contrast as Contrast
 from .inference.contrast import contrast as contrast
-from .inference.covariates.entry import estimate_conditions as estimate_conditions
 from .inference.estimate import curves as curves
 from .inference.estimate import estimate as estimate
 from .inference.estimate import p_value as p_value
-from .inference.flexible.curves import Curves as Curves
 from .inference.forecasts.api import forecast as forecast
 from .inference.forecasts.api import forecast_groups as forecast_groups
 from .inference.forecasts.result import Forecast as Forecast

@@ -6,16 +6,16 @@ import pytest
 from scipy import integrate, stats
 
 import estimand as es
+from estimand.assessment.truths import populations_like
 from estimand.cli import run
-from estimand.inference.analysis import Analysis
+from estimand.inference.models.sample import SampleModel
 from estimand.inference.options import options_from
-from estimand.inference.truths import populations_like
 
 B10 = es.Quantile(0.1)
 
 
 def populations(sample, target, families):
-    return populations_like(Analysis(sample, options_from(families)), target)
+    return populations_like(SampleModel(sample, options_from(families)), target)
 
 
 def test_the_exponential_mean_has_its_exact_error_and_coverage():

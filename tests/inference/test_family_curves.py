@@ -8,8 +8,6 @@ import pytest
 from scipy import integrate, stats
 
 import estimand as es
-from estimand.inference.analysis import Analysis
-from estimand.inference.options import options_from
 from estimand.targets import Target
 
 
@@ -20,12 +18,12 @@ class Percentile(Target):
     p: float
     name = "percentile"
 
-    def value(self, distribution):
-        return distribution.quantile(self.p)
+    def value(self, curves):
+        return curves.quantile(self.p)
 
 
 def curves_of(sample, families, draws=4000):
-    return Analysis(sample, options_from(families, draws=draws, threads=1)).family_curves
+    return es.curves(sample, families, strategy="average", draws=draws, threads=1)
 
 
 @pytest.mark.parametrize("n", [3, 6, 200])

@@ -33,8 +33,6 @@ def public_callables():
 
 
 PUBLIC = dict(public_callables())
-# TEMPORARY: delete the next line once inference and targets check their keywords.
-PUBLIC = {k: f for k, f in PUBLIC.items() if not re.search("inference|targets", f.__module__)}
 each_public = pytest.mark.parametrize("public", PUBLIC.values(), ids=PUBLIC)
 
 

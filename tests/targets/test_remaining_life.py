@@ -9,21 +9,31 @@ from scipy import integrate, stats
 
 import estimand as es
 from estimand.cli import run
-from estimand.targets.remaining import Residual
+from estimand.distributions.curves import Curves
 
 
-class Weibulls:
-    def __init__(self, shape, scale):
-        self.law = stats.weibull_min(shape, scale=scale)
+class Stated(Curves):
+    """Curves that state only their survival, from parameters with a value for each draw."""
 
-    def survival(self, x):
-        return self.law.sf(min(x, 1e20))
+    def __init__(self, survival, parameter):
+        self.law, self.parameter = survival, np.atleast_1d(parameter)
+        super().__init__(self.parameter.size, origin=0.0)
+
+    def cumulative_hazard(self, x):
+        with np.errstate(all="ignore"):
+            return -np.log(self.law(np.maximum(x, 0), self.parameter))
+
+    def hazard_at(self, x):
+        raise NotImplementedError
+
+    def take(self, indices):
+        return Stated(self.law, self.parameter[indices])
 
 
 @pytest.mark.parametrize("shape", [0.4, 1.0, 8.0, np.linspace(0.7, 3, 500)])
 def test_values_under_a_weibull(shape):
-    whole, age = Weibulls(shape, 100.0), 120.0
-    law, tolerance = whole.law, 1e-4 if np.ndim(shape) else 1e-8
+    whole, age = Stated(lambda x, k: np.exp(-((x / 100) ** k)), shape), 120.0
+    law, tolerance = stats.weibull_min(np.atleast_1d(shape), scale=100), 1e-8
     assert es.Survival(30, given=age).value(whole) == approx(law.sf(150) / law.sf(age))
     assert es.Cdf(30, given=age).value(whole) == approx(1 - law.sf(150) / law.sf(age))
     quantile = law.isf(0.9 * law.sf(age)) - age
@@ -34,23 +44,16 @@ def test_values_under_a_weibull(shape):
 
 
 def test_units_that_never_fail_and_tails_with_no_mean():
-    class Cured:
-        def survival(self, x):
-            return 0.6 + 0.4 * math.exp(-x)
+    def plateau(x, cured):
+        return cured + (1 - cured) * np.exp(-x)
 
-    class Pareto:
-        survival = stats.lomax(0.9).sf
-
-    assert es.Quantile(0.5, given=1).value(Cured()) == math.inf
-    assert [es.Mean(given=1).value(whole) for whole in (Cured(), Pareto())] == [math.inf] * 2
-
-    class MostlyCured:
-        def survival(self, x):
-            return np.append(np.full(99, Cured().survival(x)), math.exp(-x))
-
-    assert es.Mean(given=1).value(MostlyCured()).tolist() == approx([math.inf] * 99 + [1])
-    area = integrate.quad(lambda x: Cured().survival(x) * math.exp(-0.1 * x), 0, 3)[0]
-    assert Residual(Cured(), 0, 1).restricted_mean(3, 0.1) == approx(area)
+    cured, pareto = Stated(plateau, 0.6), Stated(stats.lomax.sf, 0.9)
+    assert es.Quantile(0.5, given=1).value(cured) == math.inf
+    assert [es.Mean(given=1).value(whole) for whole in (cured, pareto)] == [math.inf] * 2
+    mostly_cured = Stated(plateau, [0.6] * 99 + [0])
+    assert es.Mean(given=1).value(mostly_cured).tolist() == approx([math.inf] * 99 + [1])
+    area = integrate.quad(lambda x: plateau(x, 0.6) * math.exp(-0.1 * x), 0, 3)[0]
+    assert cured.restricted_mean(3, 0.1) == approx([area])
 
 
 @pytest.mark.parametrize("strategy", ["flexible", "nonparametric"])

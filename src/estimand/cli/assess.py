@@ -43,8 +43,8 @@ def assess(
     wanted = (targets or Targets()).listed()
     reading = (columns or Columns()).read(file)
 
+    from estimand.assessment.api import assess
     from estimand.core.executors import executor_from
-    from estimand.inference.assessment import assess
     from estimand.inference.outcomes import attempt
     from estimand.report.text.assessment_view import assessment_view
 

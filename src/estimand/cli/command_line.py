@@ -25,7 +25,7 @@ def command_line(file: str, options: Mapping[str, Any], command: str = "estimate
         given = PurePath(given).name if key == "background" else given
         for value in given if isinstance(given, list) else [given]:
             if value is None or isinstance(value, bool):
-                words += [option] * bool(value)
+                words += {True: [option], False: [f"--no-{option[2:]}"], None: []}[value]
                 continue
             text = repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
             words += [f"{option}={text}"] if text.startswith("-") else [option, text]

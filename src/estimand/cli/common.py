@@ -88,10 +88,11 @@ class Columns:
     decimal: str | None = None
     encoding: str | None = None
 
-    def read(self, file: str) -> "Reading":
-        from estimand.data.reading import read_groups
+    def read(self, file: str, **model: Any) -> "Reading":
+        """`model` has any formulas and weights."""
+        from estimand.data.formula_reading import read
 
-        return read_groups(file, **asdict(self))
+        return read(file, **asdict(self), **model)
 
 
 def conditions_from(at: list[str]) -> dict[str, list[str]]:

@@ -21,7 +21,6 @@ from estimand.targets import (
     TailMean,
     Target,
 )
-from estimand.targets.remaining import Conditional, Remaining
 
 
 @Parameter(name="*", group="What to estimate (each may repeat)", show_default=False)
@@ -91,10 +90,7 @@ class Targets:
             )
         if not self.given:
             return targets
-        allowed = [target for target in targets if isinstance(target, Conditional)]
-        if len(allowed) < len(targets):
-            raise InputError("--given goes only with --quantile, --cdf, --survival and --mean")
-        return [Remaining(target, age) for age in self.given for target in allowed]
+        return [target.after(age) for age in self.given for target in targets]
 
 
 def _layer(text: str) -> Layer:
@@ -136,6 +132,7 @@ def estimate(
     side: str = "both",
     threshold: float | None = None,
     years: float | None = None,
+    cure: Annotated[bool | None, Parameter(negative="--no-cure")] = None,
     contrast: str | None = None,
     reference: str | None = None,
     interval: str = "calibrated",
@@ -162,6 +159,8 @@ def estimate(
         side: both, or lower or upper for one bound.
         threshold: Model only the peaks, by their excesses over this value.
         years: The length of the record, which gives the rate of peaks for a return level.
+        cure: Whether the flexible curve may level off, with a share that never fails. By default
+            it may under the presets survival and field.
         contrast: Compare the groups of --by, or the conditions of --at: difference or ratio.
         reference: The group to compare with; by default the first in the table.
         interval: calibrated, or for comparison with other tools profile, wald or bootstrap.
@@ -179,8 +178,10 @@ def estimate(
     wanted = targets.listed()
     modelled = changed(covariates or Covariates())
     outputs.check(file, columns.background)
-    outputs.check_kind(has_formula=bool(modelled), has_threshold=threshold is not None)
-    reading = None if modelled else columns.read(file)
+    outputs.check_kind(
+        has_formula=bool(modelled.keys() - {"weights"}), has_threshold=threshold is not None
+    )
+    reading = columns.read(file, **{name: it for name, it in modelled.items() if name != "at"})
 
     from estimand.core.parallel import progress_from
     from estimand.inference.first_run import compile_in_parallel
@@ -192,18 +193,13 @@ def estimate(
     method: dict[str, Any] = {
         "families": families, "strategy": strategy, "level": level, "side": side,
         "contrast": contrast, "reference": reference, "interval": interval, "criterion": criterion,
-        "draws": draws, "terms": terms, "threshold": threshold, "years": years,
+        "draws": draws, "terms": terms, "threshold": threshold, "years": years, "cure": cure,
     }  # fmt: skip
     with progress_from(True) as progress:
         compile_in_parallel(options_from(families, threads=threads, threshold=threshold), progress)
     work: dict[str, Any] = method | {"rng": seed, "threads": threads, "progress": True}
-    if modelled:
-        from estimand.inference.covariates.entry import estimate_conditions
-
-        at: dict[str, Any] = {"at": conditions_from(modelled["at"])} if "at" in modelled else {}
-        results: Any = estimate_conditions(file, wanted, **work, **changed(columns) | modelled | at)
-    else:
-        results = estimate_groups(reading, wanted, **work, compare=False)
+    at = conditions_from(modelled.get("at", [])) or None
+    results = estimate_groups(reading, wanted, **work, at=at, compare=False)
     if any(outcome.result for outcome in results.estimates):
         given = changed(columns) | modelled | changed(targets) | method | {"seed": seed}
         # The answer waits for nothing else. A closed pipe does not lose the files, nor a full

@@ -63,6 +63,7 @@ def forecast(
     level: float = 0.95,
     side: str = "both",
     criterion: str = "aicc",
+    cure: Annotated[bool | None, Parameter(negative="--no-cure")] = None,
     draws: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -84,7 +85,8 @@ def forecast(
         level: The level of the prediction interval.
         side: both, or lower or upper for one limit.
         criterion: What the weights come from: aicc, aic or bic.
-        draws: The number of curves: 20,000 flexible ones, and otherwise 5,000.
+        cure: Whether the flexible curve may level off. By default it may under survival and field.
+        draws: The number of curves: 20,000 flexible ones, and otherwise 2,500 to 5,000.
         seed: The same seed gives the same result.
         threads: The number of threads; by default one a core.
         terms: Whose words to use, such as reliability or health.
@@ -100,7 +102,7 @@ def forecast(
     method: dict[str, Any] = {
         "horizon": horizon, "step": step, "warranty": warranty, "families": families,
         "strategy": strategy, "level": level, "side": side, "criterion": criterion, "draws": draws,
-        "terms": terms,
+        "terms": terms, "cure": cure,
     }  # fmt: skip
     results = forecast_groups(reading, **method, rng=seed, threads=threads, progress=True)
     if any(outcome.result for outcome in results.forecasts):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
 
+from estimand.cli.command_line import changed
 from estimand.cli.files import check_outputs, write_whole
 from estimand.core.errors import InputError, check_number
 from estimand.report.plots.plot_options import KINDS, PlotOptions, check_plot, image_format
@@ -111,7 +112,8 @@ class Outputs:
     @property
     def shaping_the_report(self) -> dict[str, Any]:
         """The options that change what the report shows."""
-        return {name: vars(self)[name] for name in ("title", "axis_label", "plot_until", "no_band")}
+        names = ("title", "axis_label", "plot_until", "no_band")
+        return {name: value for name, value in changed(self).items() if name in names}
 
     @property
     def _plot_options(self) -> dict[str, Any]:

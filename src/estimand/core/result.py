@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from estimand.core.strict import strict
 
 Record = dict[str, Any]
@@ -16,6 +19,12 @@ class Ratio(NamedTuple):
     value: float
     lower: float
     upper: float
+
+    @classmethod
+    def of(cls, draws: ArrayLike, level: float) -> "Ratio":
+        """The median of some posterior draws, and their two-sided interval."""
+        shares = 0.5, (1 - level) / 2, (1 + level) / 2
+        return cls(*np.quantile(np.asarray(draws), shares, method="inverted_cdf").tolist())
 
 
 class ResultBase:

@@ -13,10 +13,6 @@ from estimand.core.arrays import Floats
 OLDEST = 150
 """In years: no age is greater, and the expected survival is tabulated for this long."""
 
-PRIOR_DEATHS = 0.5
-"""A posterior takes so many more excess deaths within the span of the data, as Jeffreys' prior
-would. With none, the background could explain every death, and there would be no posterior."""
-
 _STEPS_A_YEAR = 12
 _SLACK = 1e-9  # in years or steps: a birthday that is missed by a rounding error still counts
 _LEAST_SURVIVAL = 1e-250

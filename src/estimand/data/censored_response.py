@@ -5,6 +5,7 @@ import numpy as np
 from estimand.core.errors import InputError
 from estimand.data.columns.assignment import complete_roles
 from estimand.data.columns.dates import Dating
+from estimand.data.columns.modes import flag_from_modes
 from estimand.data.columns.observations import read_observations
 from estimand.data.columns.roles import Roles
 from estimand.data.columns.sides import refuse_unknown_side
@@ -24,6 +25,7 @@ def read_response(
     columns: dict[str, Column],
     variables: dict[str, Variable],
     has_roles: bool,
+    mode: Column | None,
 ) -> None:
     """Add the times, their censoring, entries and counts, as they are read for any sample."""
     rows, value = roles.source.rows, roles.columns.get("value")
@@ -33,6 +35,8 @@ def read_response(
         raise InputError(f"the response {quoted(parsed.response)} must be one column of times")
     if not has_roles:
         complete_roles(roles)
+    if mode:
+        flag_from_modes(roles, mode, dating.as_of is not None)
     observed = read_observations(roles, dating)
     roles.source.table.refuse(observed.faults, rows)
     refuse_unknown_side(observed, [rows])
@@ -54,6 +58,8 @@ def read_response(
         raise InputError("with intervals or late entry, the response must be a plain column")
     if roles.flags or (event != 1).any():
         extras["event"] = event
+    if observed.closed_left is not None and observed.closed_left.any():
+        extras["closed_left"] = observed.closed_left.astype(float)
     for role, values in extras.items():
         columns[key := role_key(role)] = (observed.gaps or [observed.no_value])[0].column
         variables[key] = values[rows]

@@ -1,7 +1,7 @@
 """The arrays that a regression is fitted to."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,7 +32,8 @@ class Design:
         extras: Whichever were given of `weights` (above 0), `offset` (with the log of any
             exposure added), `trials`, `cluster` (codes from 0), `event` (1 for a failure, 0 for a
             unit still running and -1 for one below its value), `upper` (the end of an interval
-            that starts at the response), `entry`, and `count` where rows are not repeated.
+            that starts at the response), `entry`, `closed_left` (1 for a row written `>=k` or
+            `<k`), and `count` where rows are not repeated.
         rows: The number of each row used, as a spreadsheet shows it. Under a count, it is
             repeated for each unit, as are the rows of the arrays.
         used: For every row of the table, whether it is used.
@@ -67,6 +68,8 @@ class Design:
     matched: Callable[..., Sample] | None = None
     """Gives the sample its background mortality, if there is one; with `at`, that at a held age."""
     words: Terms = Terms()  # noqa: RUF009
+    modes: Factor | None = None
+    """The failure mode of each row, if a column of them was named."""
 
     @cached_property
     def sample(self) -> Sample:
@@ -78,8 +81,16 @@ class Design:
             counts=self.extras.get("count"),
             entry=self.extras.get("entry"),
             row_numbers=self.rows,
+            closed_left=self.extras.get("closed_left"),
         )
         return self.matched(sample) if self.matched else sample
+
+    def with_response(self, sample: Sample) -> "Design":
+        """The same rows and covariates, with the values and censoring of another sample."""
+        event = np.select([sample.right, sample.left], [0.0, -1.0], 1.0)
+        extras = {**self.extras, "event": event, "upper": sample.upper}
+        response = np.where(sample.left, sample.upper, sample.lower)
+        return replace(self, response=response, extras=extras, modes=None)
 
     @property
     def names(self) -> tuple[str, ...]:

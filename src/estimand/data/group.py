@@ -11,8 +11,9 @@ from estimand.data.columns import grouping, modes
 from estimand.data.columns.dates import DAYS_IN
 from estimand.data.columns.shipments import Shipments
 from estimand.data.columns.variables import Factor, Variable, at_rows
+from estimand.data.design import Design
 from estimand.data.io.table import Column
-from estimand.data.sample import Sample
+from estimand.data.sample import Floats, Sample
 from estimand.data.wording import LONGEST_LIST
 
 
@@ -31,6 +32,10 @@ class Group:
     """The failure mode of each row, in the group that stands for the whole unit."""
     place: tuple[str | None, str | None] | None = None
     """In a table of failure modes: its group and its mode, which is None for the whole unit."""
+    design: Design | None = None
+    """The same rows with their covariates, if a formula names any."""
+    weights: Floats | None = None
+    """The sampling weight of each row."""
 
     @property
     def keys(self) -> dict[str, str | None]:
@@ -72,5 +77,6 @@ def by_mode(whole: Group) -> list[Group]:
     if whole.sample and whole.modes:
         for code, mode in enumerate(whole.modes.levels):
             sample = modes.of_one_mode(whole.sample, whole.modes.codes == code)
-            groups.append(named(replace(whole, sample=sample, modes=None), mode))
+            design = whole.design and whole.design.with_response(sample)
+            groups.append(named(replace(whole, sample=sample, modes=None, design=design), mode))
     return groups

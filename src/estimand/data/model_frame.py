@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
+from estimand.core.terms import Terms
 from estimand.data.censored_response import read_response
 from estimand.data.columns.accounting import account_for_mean
 from estimand.data.columns.assignment import complete_roles
 from estimand.data.columns.dates import Dating
+from estimand.data.columns.modes import read_modes
 from estimand.data.columns.roles import FLAG_OPTIONS, RESPONSE_OPTIONS, Roles, named_roles
 from estimand.data.columns.source import Source
 from estimand.data.columns.totals import refuse_totals
@@ -53,7 +55,8 @@ def build_design(
         formula: Such as "y ~ x + z", or "~ x + z" where options name the response.
         source: The table.
         options: Any of `ROLES` and `EXTRAS`, each a column's name, an array with one item a row,
-            or None; any of `DATING` and `MORTALITY`; and a formula as `spread`.
+            or None; any of `DATING` and `MORTALITY`; a formula as `spread`; and for lifetimes,
+            a column of failure modes as `mode`.
         response_kind: "lifetime" is read as any sample is, "mean" must not be censored, and a
             "proportion" cannot be.
         repeats: Whether a row of lifetimes is repeated for each of its units, where they fit.
@@ -69,12 +72,14 @@ def build_design(
     if matching and response_kind != "lifetime":
         raise InputError("background mortality needs a lifetime family, such as weibull")
     columns |= {role_key(role): it for role, it in matching.columns.items()} if matching else {}
-    roles = named_roles(source, named | {"label": "none"}, list(columns.values()))
+    mode = source.table.column(options["mode"], "mode") if options.get("mode") else None
+    beside = [mode] if mode else []
+    roles = named_roles(source, named | {"label": "none"}, [*columns.values(), *beside])
     if {"weights", "trials"} & given.keys():
         roles.declined.add("weights")  # which stand in for a count
     spread = _parse_spread(options.get("spread"), roles)
     columns |= {name: source.column(name) for name in (spread.predictors if spread else ())}
-    roles.reserved = list(columns.values())
+    roles.reserved = [*columns.values(), *beside]
     is_found = response_kind == "lifetime" and _find_response(formula, roles)
     parsed = _parse(formula, roles)
     columns |= {name: source.column(name) for name in (*parsed.outcomes, *parsed.predictors)}
@@ -82,7 +87,7 @@ def build_design(
         columns.get, (*parsed.predictors, *(spread.predictors if spread else ()))
     ):
         raise InputError(f"{quoted(parsed.response)} is on both sides of the formula")
-    roles.reserved = list(columns.values())
+    roles.reserved = [*columns.values(), *beside]
     if roles.is_open(*RESPONSE_OPTIONS) and parsed.outcomes:
         roles.columns["value"] = columns[parsed.outcomes[0]]
         roles.is_settled = bool(roles.flags)
@@ -94,7 +99,7 @@ def build_design(
     if response_kind == "lifetime":
         dating = Dating(*map(options.get, DATING))
         dating = replace(dating, unit=None) if "start" not in named else dating
-        read_response(roles, dating, parsed, columns, variables, is_found)
+        read_response(roles, dating, parsed, columns, variables, is_found, mode)
     elif "count" in roles.columns:
         columns[role_key("count")] = roles.columns["count"]
     variables |= read_variables(
@@ -110,7 +115,8 @@ def build_design(
         account_for_mean(roles, can_be_censored=response_kind == "mean")
         if not isinstance(recorded := variables[parsed.outcomes[0]], Factor):
             refuse_totals(roles, recorded)
-    given |= {r: None for r in ("count", "event", "upper", "entry") if role_key(r) in variables}
+    of_response = ("count", "event", "upper", "entry", "closed_left")
+    given |= {role: None for role in of_response if role_key(role) in variables}
 
     numbers = source.table.row_numbers[source.rows]
     incomplete = _incomplete(source, columns, variables, numbers)
@@ -170,6 +176,10 @@ def build_design(
         right["words"] = terms_of(
             roles, bool(np.min(arrays.get("event", 0)) < 0), options.get("unit")
         )
+    if mode:
+        running = np.broadcast_to(arrays.get("event", 1.0) == 0, rows.size)
+        right["modes"] = read_modes(roles, mode, source.rows[places], running)
+        right["words"] |= Terms("reliability")
     echo, notes = (tuple(dict.fromkeys(texts)) for texts in (source.echo, source.notes))
     return Design(formula=formula, echo=echo, notes=notes, **(shared | right))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from estimand.core.errors import InputError, check_choice
+from estimand.core.errors import InputError
 from estimand.core.keywords import checks_keywords
 from estimand.core.terms import Terms
 from estimand.data.columns import grouping, modes, species
@@ -46,8 +46,14 @@ class Reading:
     notes: tuple[str, ...]
     """What deserves a second look, such as an unused column that looks like a flag."""
 
+    @classmethod
+    def of(cls, *groups: Group, by: str | None = None) -> "Reading":
+        """That of samples which were not read from a table."""
+        notes = groups[0].sample.notes if groups[0].sample else ()
+        return cls(groups, "a sample", None, "value", by, (), notes)
 
-@checks_keywords(passes_on=lambda: OPTIONS)  # type: ignore[has-type]
+
+@checks_keywords(passes_on=lambda: OPTIONS)
 def read_sample(source: Any, **columns: Any) -> Sample:
     """Read one sample from a table. The options are those of `read_groups`, except `by`.
 
@@ -56,8 +62,6 @@ def read_sample(source: Any, **columns: Any) -> Sample:
     for name in ("by", "mode"):
         if columns.pop(name, None) is not None:
             raise InputError(f"read_sample gives one sample; use read_groups for {name}")
-    for name in columns:
-        check_choice("option", name, OPTIONS)
     reading = read_groups(source, **columns)
     if len(reading.groups) > 1:
         raise InputError("read_sample gives one sample; use read_groups for several values")
@@ -212,7 +216,7 @@ def read_groups(
     )
 
 
-OPTIONS = tuple(read_groups.__kwdefaults__ or ())
+OPTIONS: tuple[str, ...] = tuple(read_groups.__kwdefaults__ or ())
 
 
 def _several(names: Any) -> list[Any]:

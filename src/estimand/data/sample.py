@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -157,10 +157,31 @@ class Sample:
         vars(described).update(notes=notes, terms=terms)
         return described
 
+    def weighted(self, counts: Floats) -> Self:
+        """The same rows with other positive counts, which need not be whole."""
+        weighted = copy(self)
+        for cached in ("n", "tally", "is_weighted"):
+            vars(weighted).pop(cached, None)
+        vars(weighted).update(counts=counts)
+        if self.background:
+            vars(weighted).update(background=replace(self.background, counts=counts))
+        return weighted
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether some count is not whole."""
+        return bool((self.counts != np.floor(self.counts)).any())
+
     @cached_property
     def n(self) -> int:
         """The number of units."""
-        return int(self.counts.sum())
+        return max(round(self.counts.sum()), 1)
+
+    @property
+    def events(self) -> float:
+        """The number of units that say where the distribution lies."""
+        left, right = self.counts @ self.left, self.counts @ self.right
+        return float(self.counts.sum() - max(left, right))
 
     @cached_property
     def exact(self) -> Flags:

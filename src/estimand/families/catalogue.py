@@ -1,4 +1,4 @@
-"""The families and presets by name."""
+"""The families by name."""
 
 from estimand.families import (
     beta,
@@ -49,15 +49,3 @@ FAMILIES = {
     )
 }
 FAMILIES |= {f"{name}-cure": with_cure(base) for name, base in FAMILIES.items() if base.on_log}
-
-_LIFE = ("weibull", "gamma", "lognormal", "loglogistic")
-
-PRESETS = {
-    "life": _LIFE,
-    "field": (*_LIFE, *(f"{name}-cure" for name in _LIFE)),
-    "ssd": (*_LIFE, "loggumbel", "lognormal-mixture"),
-    "survival": (*_LIFE, "exponential", "gompertz", "gengamma"),
-    "extremes": ("gumbel", "gev", "lognormal", "gamma"),
-    "real": ("normal", "logistic", "gumbel"),
-    "discrete": ("poisson", "negbinom"),
-}

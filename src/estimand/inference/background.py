@@ -7,7 +7,6 @@ from scipy import special
 
 from estimand.core.notes import Note
 from estimand.data.sample import Sample
-from estimand.inference.flexible.all_cause import AllCauseCurves
 
 _SURPRISE = 0.01
 
@@ -43,20 +42,4 @@ def background_notes(sample: Sample, is_modelled: bool) -> Iterator[Note]:
             "healthier",
             "The sample outlives the life table, which no excess hazard can describe, so "
             "survival is understated. Check the table, the ages and the unit of time.",
-        )
-
-
-def excess_notes(curves: AllCauseCurves, alpha: float) -> Iterator[Note]:
-    assert curves.excess is not None
-    if added := curves.excess._prior_deaths:
-        yield Note(
-            "prior-deaths",
-            f"The excess is barely seen, so for the sampler to settle the prior added {added:g} "
-            "excess deaths. That lowers survival a little.",
-        )
-    if (share := np.mean((cured := curves.excess.cured()) > 0)) >= alpha:
-        yield Note(
-            "plateau",
-            f"In {share:.0%} of the curves the excess hazard dies away, typically with "
-            f"{np.median(cured[cured > 0]):.0%} cured, who have only the background mortality.",
         )

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from estimand.core.errors import NoEstimateError
+from estimand.core.keywords import checks_keywords
 from estimand.core.result import ResultBase
 from estimand.core.strict import strict
 from estimand.core.terms import Terms
 from estimand.data.convert import as_sample
 from estimand.families.contract import OK
-from estimand.inference.analysis import Analysis
 from estimand.inference.ensemble import Member
 from estimand.inference.goodness import anderson_darling, largest_gap
+from estimand.inference.models.sample import SampleModel
 from estimand.inference.options import options_from
 from estimand.likelihood.fit import Fit, summarise
 
@@ -64,6 +65,7 @@ class Comparison(ResultBase):
         ]
 
 
+@checks_keywords
 def compare(
     sample: Any, families: Any = "life", *, level: float = 0.95, criterion: str = "aicc"
 ) -> Comparison:
@@ -73,27 +75,26 @@ def compare(
         NoEstimateError: No family has a maximum-likelihood fit.
     """
     options = options_from(families, level=level, criterion=criterion, interval="profile")
-    analysis = Analysis(as_sample(sample), options)
-    if all(member.fitted.status != OK for member in analysis.ensemble.members):
-        raise NoEstimateError(f"no maximum-likelihood fit: {analysis.ensemble.why_empty()}")
-    fits = tuple(_family_fit(analysis, member) for member in analysis.ensemble.members)
-    return Comparison(
-        fits, criterion, level, analysis.sample.n, dict(analysis.sample.tally), analysis.terms
-    )
+    model = SampleModel(as_sample(sample), options)
+    model.refuse_misfits()
+    if all(member.fitted.status != OK for member in model.ensemble.members):
+        raise NoEstimateError(f"no maximum-likelihood fit: {model.ensemble.why_empty()}")
+    fits = tuple(_family_fit(model, member) for member in model.ensemble.members)
+    return Comparison(fits, criterion, level, model.sample.n, dict(model.sample.tally), model.terms)
 
 
-def _family_fit(analysis: Analysis, member: Member) -> FamilyFit:
+def _family_fit(model: SampleModel, member: Member) -> FamilyFit:
     fitted = member.fitted
     loglik = fitted.loglik if member.usable or fitted.status == OK else math.nan
     listed = FamilyFit(fitted.model.name, member.status, member.weight, loglik, member.reason)
     if fitted.status != OK:
         return listed
-    fit = summarise(fitted, analysis.sample)
+    fit = summarise(fitted, model.sample)
     condensed = replace(fit, fitted=member.condensed)
     return replace(
         listed,
         fit=fit,
-        limits={name: condensed.interval(name, analysis.options.level) for name in fit.params},
-        ks=largest_gap(fitted, analysis.nonparametric),
-        anderson_darling=anderson_darling(fitted, analysis.nonparametric),
+        limits={name: condensed.interval(name, model.options.level) for name in fit.params},
+        ks=largest_gap(fitted, model.nonparametric),
+        anderson_darling=anderson_darling(fitted, model.nonparametric),
     )

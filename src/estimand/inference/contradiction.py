@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimand.families.contract import UPPER
-from estimand.inference.mixture import Mixture
+from estimand.distributions.curves import Curves
 from estimand.nonparametric import Nonparametric
 
 LEVEL = 0.999
@@ -24,7 +23,7 @@ class Contradiction(NamedTuple):
     upper: float
 
 
-def contradiction(fit: Mixture, data: Nonparametric, step: float) -> Contradiction | None:
+def contradiction(fit: Curves, data: Nonparametric, step: float) -> Contradiction | None:
     """The fit may be off by the rounding `step`. With late entry, both start at the first entry."""
     curve, n, alpha = data.curve, data.sample.n, (1 - LEVEL) / 2
     last = curve.cdf.size - 1
@@ -36,7 +35,8 @@ def contradiction(fit: Mixture, data: Nonparametric, step: float) -> Contradicti
 
     def fitted(x: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
-            return -np.expm1(fit.log_of(UPPER, np.maximum(x, entry)) - fit.log_of(UPPER, entry))
+            before = fit.cumulative_hazard(entry)
+            return -np.expm1(before - fit.cumulative_hazard(np.maximum(x, entry)))
 
     start = curve.start[index]
     atom = (start == curve.end[index]) & np.isfinite(start)
@@ -54,5 +54,7 @@ def contradiction(fit: Mixture, data: Nonparametric, step: float) -> Contradicti
             point = float(x[worst])
             if sign * (expected[worst] - data.cdf_limit(point, alpha, sign > 0)) > 0:
                 limits = (data.cdf_limit(point, alpha, upper) for upper in (False, True))
-                return Contradiction(point, float(fitted(x[worst])), float(seen[worst]), *limits)
+                return Contradiction(
+                    point, float(fitted(x[[worst]])[0]), float(seen[worst]), *limits
+                )
     return None

@@ -9,10 +9,12 @@ import numpy as np
 from scipy import special
 
 from estimand.core.errors import InputError, NoEstimateError, check_choice
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.result import ResultBase
 from estimand.core.strict import strict
 from estimand.data.sample import Floats
+from estimand.inference.intervals.from_draws import order_statistic
 from estimand.inference.options import SIGNS
 from estimand.inference.results import Estimate
 from estimand.targets import Target
@@ -42,6 +44,7 @@ class Contrast(ResultBase):
         return strict({"target": str(self.target)} | {name: getattr(self, name) for name in names})
 
 
+@checks_keywords
 def contrast(estimate: Estimate, reference: Estimate, kind: str = "difference") -> Contrast:
     """Compare two independent groups, with limits that carry both groups' model uncertainty.
 
@@ -73,20 +76,17 @@ def contrast(estimate: Estimate, reference: Estimate, kind: str = "difference") 
         return (math.exp(value) if value < 700 else math.inf) if ratio else value
 
     centre = float(scaled(estimate.value) - scaled(reference.value))
-    deviations = None
-    joint = estimate.analysis.paired_draws(reference.analysis, estimate.target, estimate.strategy)
-    if joint is not None:
-        with np.errstate(invalid="ignore"):
-            deviations = scaled(joint[0]) - scaled(joint[1]) - centre
-    elif _both_drawn(estimate, reference):
-        deviations = _paired(_deviations(estimate, scaled), _deviations(reference, scaled))
+    deviations = _deviations(estimate, reference, scaled, centre)
+    for each in (estimate, reference):
+        each.model.spare_memory()
     limits, notes = {}, []
     for sign, side in ((-1, "lower"), (1, "upper")):
         reach = math.inf
-        if sign in SIGNS[estimate.side] and deviations is not None:
-            rank = math.floor(estimate.analysis.options.alpha * (deviations.size + 1) + 1e-9)
-            outward = np.nan_to_num(sign * deviations, nan=math.inf, posinf=math.inf)
-            reach = max(float(np.sort(outward)[-rank]), 0.0)
+        if sign in SIGNS[estimate.side] and deviations:
+            alpha = estimate.model.options.alpha
+            reach = max(
+                0.0, *(sign * order_statistic(np.sort(it), alpha, sign) for it in deviations)
+            )
         elif sign in SIGNS[estimate.side]:
             reach = math.hypot(
                 scaled(estimate.limit(sign)) - scaled(estimate.value),
@@ -99,20 +99,38 @@ def contrast(estimate: Estimate, reference: Estimate, kind: str = "difference") 
     return Contrast(
         kind, estimate.target, restored(centre), limits["lower"], limits["upper"], estimate.level,
         estimate.side, tuple(notes), estimate, reference,
-        "MOVER" if deviations is None else "posterior",
+        "posterior" if deviations else "MOVER",
     )  # fmt: skip
 
 
-def _both_drawn(estimate: Estimate, reference: Estimate) -> bool:
-    return estimate.strategy == reference.strategy == "flexible"
+def _deviations(
+    estimate: Estimate, reference: Estimate, scaled: Callable[[Any], Any], centre: float
+) -> list[Floats]:
+    """The contrast's distances from its estimate, by rival set of curves. Empty for MOVER."""
+    strategy, target = estimate.strategy, estimate.target
+    if strategy != reference.strategy:
+        return []
+    first, second = (each.model.answering(strategy) for each in (estimate, reference))
+    with np.errstate(invalid="ignore"):
+        if first.fingerprint is not None and first.fingerprint == second.fingerprint:
+            if first.options != second.options:
+                raise InputError("two estimates from the same data must have the same options")
+            pairs = zip(first.draws(strategy).rivals, second.draws(strategy).rivals, strict=True)
+            return [scaled(target.value(a)) - scaled(target.value(b)) - centre for a, b in pairs]
+        if strategy != "flexible":
+            return []
+        own, other = _own_deviations(estimate, scaled), _own_deviations(reference, scaled)
+        # Groups share a seed, and so the random numbers of a draw. Pairs lie far apart instead.
+        size = min(own.size, other.size)
+        return [own[:size] - np.roll(other[:size], size // 2 + 1)]
 
 
-def _deviations(estimate: Estimate, scaled: Callable[[Any], Any]) -> Floats:
+def _own_deviations(estimate: Estimate, scaled: Callable[[Any], Any]) -> Floats:
     """Each curve's distance from the estimate, moved out where the floor sets a limit."""
-    method = estimate.analysis.flexible(estimate.target)
-    deviations = scaled(method.draws()) - scaled(estimate.value)
+    curves = estimate.model.answering("flexible").draws("flexible").curves
+    deviations = scaled(estimate.target.value(curves)) - scaled(estimate.value)
     order = deviations.argsort(kind="stable")
-    rank = math.floor(method.alpha * (order.size + 1) + 1e-9)
+    rank = math.floor(estimate.model.options.alpha * (order.size + 1) + 1e-9)
     # The move grows with a draw's normal score, from nothing at the median.
     scores = np.empty(order.size)
     scores[order] = special.ndtri(np.arange(1, order.size + 1) / (order.size + 1))
@@ -122,10 +140,3 @@ def _deviations(estimate: Estimate, scaled: Callable[[Any], Any]) -> Floats:
             side = sign * scores > 0
             deviations[side] += (limit - deviations[at]) * scores[side] / scores[at]
     return deviations
-
-
-def _paired(first: Floats, second: Floats) -> Floats:
-    """Groups share a seed, and so the random numbers of a draw. Pairs lie far apart instead."""
-    size = min(first.size, second.size)
-    with np.errstate(invalid="ignore"):
-        return first[:size] - np.roll(second[:size], size // 2 + 1)

@@ -1,7 +1,7 @@
 """Every candidate's fit to one table of rows, with the weights and the averaged estimates."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,14 +11,14 @@ import numpy as np
 from estimand.core.errors import NoEstimateError
 from estimand.core.notes import Note
 from estimand.data.sample import Floats, Sample
-from estimand.families.contract import LIMIT, OK, ROWS
+from estimand.families.contract import ALL_LEFT_CENSORED, ALL_RIGHT_CENSORED, LIMIT, OK, ROWS
 from estimand.inference.candidates import Candidate
-from estimand.inference.mixture import Mixture
 from estimand.inference.tail_area import MINOR_WEIGHT, observed_score
 from estimand.likelihood.axis import Axis
 from estimand.likelihood.background import BackgroundRows
 from estimand.likelihood.causes import seen_at_one_point, why_no_maximum
 from estimand.likelihood.condense import condense
+from estimand.likelihood.curves import value_under
 from estimand.likelihood.model import Fitted, ParametricModel, copy_models
 from estimand.likelihood.rows import Rows, table_of
 from estimand.numerics.weights import CRITERIA, PLAUSIBLE, penalty, weights_from
@@ -87,20 +87,27 @@ def members_of(
 
 
 class Ensemble:
-    def __init__(self, sample: Sample, candidates: Sequence[Candidate], criterion: str) -> None:
+    """The members, and the tail area that they give to a constraint."""
+
+    def __init__(self, members: Sequence[Member], rows: Mapping[bool, Rows]) -> None:
+        """`rows` are the condensed ones, on the log scale (True) and off it."""
+        self.members, self._rows = tuple(members), rows
+        self.usable = [member for member in members if member.usable]
+        self.plausible = [member for member in members if member.plausible]
+
+    @staticmethod
+    def of(sample: Sample, candidates: Sequence[Candidate], criterion: str) -> "Ensemble":
         models, n = [candidate.model for candidate in candidates], sample.n
         short_table = table = table_of(sample)
         # Condensed rows would lose their ages, and move a spline's knots.
         if not (sample.background or any(model.family.knots for model in models)):
             short_table = condense(table, models[0].family.discrete)
-        self._rows = _on_scales(short_table, sample, models)
-        full = condensed = [model.fit(self._rows[model.family.on_log]) for model in models]
+        short_rows = _on_scales(short_table, sample, models)
+        full = condensed = [model.fit(short_rows[model.family.on_log]) for model in models]
         if short_table is not table:
             rows = _on_scales(table, sample, models)
             full = [fitted.carried_to(rows[fitted.model.family.on_log]) for fitted in condensed]
-        members = self.members = members_of(candidates, full, condensed, n, criterion)
-        self.usable = [member for member in members if member.usable]
-        self.plausible = [member for member in members if member.plausible]
+        return Ensemble(members_of(candidates, full, condensed, n, criterion), short_rows)
 
     @property
     def best(self) -> Member:
@@ -162,23 +169,14 @@ class Ensemble:
     def place_at(self, axis: Axis, score: float, start: float | None = None) -> float:
         """Where the score is reached."""
         if start is None:
-            start = axis.inside(axis.target.value(self.best.fitted))
+            start = axis.inside(value_under(self.best.fitted, axis.target))
         return axis.find(lambda place: self.score(axis.constraint(place)), score, start)
 
-    @cached_property
-    def mixture(self) -> Mixture:
-        """Of the plausible fits."""
-        return Mixture([m.fitted for m in self.plausible], [m.weight for m in self.plausible])
-
-    def average(self, target: Target) -> float:
-        may_be_infinite = target.needs_finite_mean and not self.best.fitted.record["background"][0]
-        if len(self.usable) > 1 and may_be_infinite and target.has_constraint:
-            axis = self.axis(target)  # one minor candidate's infinite mean would be the mixture's
-            place = self.place_at(axis, 0.0)
-            self.require_convergence(axis.constraint(place), f"average of the {target.name}")
-            return axis.value(place)
-        values = {target.value(member.fitted) for member in self.plausible}
-        return values.pop() if len(values) == 1 else target.value(self.mixture)
+    @property
+    def bounded_side(self) -> int:
+        """-1 if the data bound the distribution from below only, 1 if from above only, else 0."""
+        status = min(member.fitted.status for member in self.members)
+        return {ALL_RIGHT_CENSORED: -1, ALL_LEFT_CENSORED: 1}.get(status, 0)
 
 
 def convergence_note(

@@ -1,19 +1,19 @@
 """The main job: an estimate whose interval allows for the choice of model, and its test."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Any, overload
 
-from estimand.core.errors import InputError, check_choice, check_number
-from estimand.core.parallel import Progress, part_of, progress_from
-from estimand.data.convert import as_sample
-from estimand.data.reading import read_sample
-from estimand.inference.analysis import Analysis
-from estimand.inference.choice import chosen_method
-from estimand.inference.flexible.curves import Curves
-from estimand.inference.options import Options, options_from
-from estimand.inference.results import Estimate, estimate_from
-from estimand.targets import Probability, Target
+from estimand.core.errors import InputError, NoEstimateError, check_choice, check_number
+from estimand.core.keywords import checks_keywords
+from estimand.core.parallel import Progress, progress_from, silent
+from estimand.distributions.curves import Curves
+from estimand.inference.groups import answer
+from estimand.inference.intervals.known_shape import has_known_shape
+from estimand.inference.models.model import Model
+from estimand.inference.request import TABLE_OPTIONS, Request
+from estimand.inference.results import Estimate
+from estimand.inference.strategies import choose, chosen_method
+from estimand.targets import Target, check_target
 
 _ALTERNATIVES = {"greater": (-1,), "less": (1,), "two-sided": (-1, 1)}
 
@@ -24,7 +24,7 @@ def estimate(
     level: float = ..., side: str = ..., draws: int | None = ..., rng: Any = ...,
     threads: int | None = ..., *, interval: str = ..., criterion: str = ...,
     threshold: float | None = ..., years: float | None = ...,
-    terms: str | None = ..., progress: bool | Progress = ...,
+    cure: bool | None = ..., terms: str | None = ..., progress: bool | Progress = ...,
 ) -> Estimate: ...  # fmt: skip
 @overload
 def estimate(
@@ -32,13 +32,14 @@ def estimate(
     level: float = ..., side: str = ..., draws: int | None = ..., rng: Any = ...,
     threads: int | None = ..., *, interval: str = ..., criterion: str = ...,
     threshold: float | None = ..., years: float | None = ...,
-    terms: str | None = ..., progress: bool | Progress = ...,
+    cure: bool | None = ..., terms: str | None = ..., progress: bool | Progress = ...,
 ) -> list[Estimate]: ...  # fmt: skip
 @overload
 def estimate(
     sample: Any, target: Target | Sequence[Target], families: Any = ..., strategy: str = ...,
     level: float = ..., side: str = ..., draws: int | None = ..., **table: Any,
 ) -> Any: ...  # fmt: skip
+@checks_keywords(passes_on=lambda: TABLE_OPTIONS)
 def estimate(
     sample: Any,
     target: Target | Sequence[Target],
@@ -54,6 +55,7 @@ def estimate(
     criterion: str = "aicc",
     threshold: float | None = None,
     years: float | None = None,
+    cure: bool | None = None,
     terms: str | None = None,
     progress: bool | Progress = False,
     **table: Any,
@@ -76,6 +78,8 @@ def estimate(
         criterion: What the weights come from: "aicc", "aic" or "bic".
         threshold: Model only the excesses over this value. Targets are still those of all values.
         years: The length of the record, which with a threshold gives the rate of peaks.
+        cure: Whether the flexible curve may level off, with a share that never fails. By default
+            it may under the presets `survival` and `field`.
         terms: Whose words to print: "reliability", "health", "ecotoxicology", "environment",
             "hydrology" or "general". By default, those that the table or the preset show.
         progress: True for a progress bar, or a function of a description and the share done.
@@ -89,46 +93,44 @@ def estimate(
         InputError: The data or an option cannot be right.
         NoEstimateError: The data give neither an estimate nor a bound.
     """
-    options = options_from(
-        families, level=level, side=side, draws=draws, rng=rng, threads=threads,
-        interval=interval, criterion=criterion, terms=terms, threshold=threshold, years=years,
-    )  # fmt: skip
+    settings = {"level": level, "side": side, "draws": draws, "rng": rng, "threads": threads}
+    settings |= {"interval": interval, "criterion": criterion, "terms": terms, "cure": cure}
+    request = _request(sample, families, strategy, settings | table, threshold, years)
     several = isinstance(target, Sequence) and not isinstance(target, str)
     targets: list[Any] = list(target) if several else [target]  # type: ignore[arg-type]
     with progress_from(progress) as show:
-        options.prepare(show)
-        analyses, has_rows = _analyses(sample, options, strategy, table)
-        tasks = list(product(analyses, targets))
-        results = [
-            estimate_from(analysis, each, strategy, part_of(show, index, len(tasks)))
-            for index, (analysis, each) in enumerate(tasks)
-        ]
-    return results if several or has_rows else results[0]
+        results = [outcome.unwrap() for outcome in answer(request, targets, show)]
+    # A program may keep thousands of results. One that is plotted later draws again, once.
+    for result in results:
+        for owner in (result.model, *result.model.shared_fits):
+            owner.release()
+    return results if several or request.has_rows else results[0]
 
 
-def _analyses(
-    data: Any, options: Options, strategy: str, table: dict[str, Any]
-) -> tuple[list[Any], bool]:
-    """One for each condition, and whether conditions were given as several rows."""
-    table = {name: given for name, given in table.items() if given is not None}
-    if not table.keys() & {"formula", "at", "spread", "weights"}:
-        sample = read_sample(data, **table) if table else as_sample(data)
-        return [Analysis(sample, options, strategy)], False
-    from estimand.inference.covariates.conditions import rows_in
-    from estimand.inference.covariates.entry import analyses_of
+def _request(
+    data: Any,
+    families: Any,
+    strategy: str,
+    keywords: dict[str, Any],
+    threshold: float | None,
+    years: float | None,
+) -> Request:
+    if named := [name for name in ("by", "mode") if keywords.get(name) not in (None, "none")]:
+        raise InputError(
+            f"this gives the results of one sample; use estimate_groups for {named[0]}"
+        )
+    request = Request.of(data, families, strategy, threshold=threshold, years=years, **keywords)
+    return request.alone("estimate", "estimate_groups")
 
-    if "by" in table:
-        raise InputError("for groups with a formula or weights, use estimate_conditions")
-    return analyses_of(data, options, table)[1], rows_in(table.get("at"))[1]
 
-
-def _analysis(data: Any, options: Options, strategy: str, table: dict[str, Any]) -> Analysis:
-    analyses = _analyses(data, options, strategy, table)[0]
-    if len(analyses) > 1:
+def _only_model(request: Request) -> Model:
+    if len(request.conditions) > 1:
         raise InputError("give one set of conditions as at")
-    return analyses[0]
+    unit, _ = next(request.units(silent))
+    return unit[0].unwrap()
 
 
+@checks_keywords(passes_on=lambda: TABLE_OPTIONS)
 def p_value(
     sample: Any,
     target: Target,
@@ -144,6 +146,7 @@ def p_value(
     criterion: str = "aicc",
     threshold: float | None = None,
     years: float | None = None,
+    cure: bool | None = None,
     **table: Any,
 ) -> float:
     """Test that the target equals `value`: the test that `estimate`'s interval inverts.
@@ -153,17 +156,16 @@ def p_value(
     """
     signs = _ALTERNATIVES[check_choice("alternative", alternative, _ALTERNATIVES)]
     value = check_number("the value to test", value)
-    if isinstance(target, Probability) and not 0 <= value <= 1:
+    if check_target(target).unit == "Probability" and not 0 <= value <= 1:
         raise InputError(f"the value to test is a probability, so it cannot be {value:g}")
-    options = options_from(
-        families, level=level, draws=draws, rng=rng, threads=threads, criterion=criterion,
-        threshold=threshold, years=years,
-    )  # fmt: skip
-    analysis = _analysis(sample, options, strategy, table)
-    method = chosen_method(analysis, target, strategy)
+    settings = {"level": level, "draws": draws, "rng": rng, "threads": threads}
+    settings |= {"criterion": criterion, "cure": cure}
+    model = _only_model(_request(sample, families, strategy, settings | table, threshold, years))
+    method = chosen_method(model, target, strategy)
     return min(1.0, len(signs) * min(float(method.p_value(value, sign)) for sign in signs))
 
 
+@checks_keywords(passes_on=lambda: TABLE_OPTIONS)
 def curves(
     sample: Any,
     families: Any = "life",
@@ -171,16 +173,36 @@ def curves(
     rng: Any = 0,
     threads: int | None = None,
     *,
+    strategy: str = "auto",
+    level: float | None = None,
+    side: str = "both",
     criterion: str = "aicc",
+    threshold: float | None = None,
+    years: float | None = None,
+    cure: bool | None = None,
+    terms: str | None = None,
     **table: Any,
 ) -> Curves:
-    """Draw the flexible curves that `estimate` reads its answers from, given the same options.
+    """Draw the curves of the model that `estimate` answers from, given the same options.
+
+    Under `flexible` these are the flexible curves. Under `average`, `select` or one named family
+    they come from the families' posteriors, in proportion to their weights. With a `threshold`
+    they are those of all the values, and answer only above it. A `level` only sets the least
+    number of draws.
 
     Raises:
         InputError: The data or an option cannot be right.
-        NoEstimateError: The data show no spread, as when no unit failed.
+        NoEstimateError: The strategy has no curves for these data, as when no unit failed.
     """
-    options = options_from(
-        families, draws=draws, rng=rng, threads=threads, criterion=criterion, interval="profile"
-    )
-    return _analysis(sample, options, "auto", table).posterior.curves
+    # Without a level, any number of draws will do.
+    level = level or (0.95 if draws is None or side != "both" else 1e-10)
+    settings = {"level": level, "side": side, "draws": draws, "rng": rng, "threads": threads}
+    settings |= {"criterion": criterion, "cure": cure, "terms": terms}
+    model = _only_model(_request(sample, families, strategy, settings | table, threshold, years))
+    if strategy == "nonparametric":
+        raise InputError("the nonparametric strategy draws no curves")
+    chosen = choose(model, strategy)[0]
+    if chosen == "nonparametric" or has_known_shape(model.ensemble):
+        reason = model.ensemble.why_empty() if not model.ensemble.usable else "they show no spread"
+        raise NoEstimateError(f"no curves for these data: {reason}")
+    return model.draws(chosen).curves

@@ -7,6 +7,7 @@ import numpy as np
 
 from estimand.core.parallel import Progress
 from estimand.core.processes import worker_processes
+from estimand.data.recording import Recording
 from estimand.data.sample import Sample
 from estimand.families.contract import LOWER
 from estimand.families.kernels import functions_of
@@ -14,7 +15,6 @@ from estimand.inference.flexible.centres import Centre
 from estimand.inference.flexible.chain import run_chain
 from estimand.inference.flexible.pieces import Observations
 from estimand.inference.flexible.posterior import Posterior
-from estimand.inference.flexible.recording import Recording
 from estimand.inference.options import Options
 from estimand.jit.cache import is_still_to_compile
 from estimand.likelihood.model import ParametricModel

@@ -1,23 +1,24 @@
 """Estimates for each group of a table, where one group's failure does not lose the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import groupby
 from typing import Any
 
 from estimand.core.errors import EstimandError, InputError, NoEstimateError, check_choice
+from estimand.core.keywords import checks_keywords
 from estimand.core.parallel import Progress, part_of, progress_from
 from estimand.core.result import ResultBase
 from estimand.core.terms import Terms
-from estimand.data.reading import OPTIONS, Group, Reading, read_groups
-from estimand.inference.analysis import Analysis
+from estimand.data.reading import Group, Reading
 from estimand.inference.contrast import KINDS, Contrast, contrast
+from estimand.inference.models.model import Model
 from estimand.inference.modes import INDEPENDENCE, Shares, shares_in
-from estimand.inference.options import Options, check_strategy, options_from
+from estimand.inference.options import Options
 from estimand.inference.outcomes import Outcome, attempt, document
-from estimand.inference.results import Estimate, estimate_from
-from estimand.inference.series import WholeUnit
+from estimand.inference.request import KEYWORDS, Request
+from estimand.inference.results import ConditionalEstimate, Estimate, estimate_from
+from estimand.inference.strategies import strategies_of
 from estimand.targets import Target
 
 FEW_GROUPS = 4
@@ -102,6 +103,15 @@ class GroupEstimates(ResultBase):
         return self._render("csv")
 
 
+@dataclass(frozen=True, repr=False)
+class ConditionEstimates(GroupEstimates):
+    """Each group is a condition of one joint fit, or with `by` of that group's own fit."""
+
+    def compared(self, progress: bool | Progress = False) -> "ConditionEstimates":
+        return self
+
+
+@checks_keywords(passes_on=lambda: KEYWORDS)
 def estimate_groups(
     reading: Any,
     target: Target | Sequence[Target],
@@ -114,91 +124,102 @@ def estimate_groups(
     progress: bool | Progress = False,
     **options: Any,
 ) -> GroupEstimates:
-    """`estimate` for each group of a table, with the same options.
+    """`estimate` for each group, failure mode and condition of a table, as one result.
 
-    `reading` is what `read_groups` returns, or a table with that function's options, such as `by`.
-    Each group gets the same seed, so its result is what it would be alone. `contrast` is
-    "difference" or "ratio", and compares each group with `reference`, by default the first.
-    Without `compare`, the other strategies are left until `compared` is called.
+    Each group gets the same seed, so its result is what it would be alone.
+
+    Args:
+        reading: A table, or what `read_groups` returns.
+        target: The quantity, or a list of them.
+        families: A preset, or a list of family names and `Candidate`s.
+        strategy: As for `estimate`.
+        contrast: "difference" or "ratio", to compare each group or condition with the reference.
+        reference: Its name, or a part that only it has, such as "A" for "arm=A". By default the
+            first.
+        compare: If False, the other strategies are left until `compared` is called.
+        progress: True for a progress bar, or a function of a description and the share done.
+        **options: Those of `estimate`, such as `formula`, `at` and `weights`, and those of
+            `read_groups`, such as `by` and `mode`. With `by`, each group has a fit of its own.
     """
-    if options.keys() & {"formula", "at", "spread", "weights"}:
-        raise InputError("with a formula or weights, use estimate_conditions")
-    reading = reading_from(reading, options)
+    request = Request.of(reading, families, strategy, **options)
     targets = tuple(dict.fromkeys(target if isinstance(target, Sequence) else [target]))
-    settings = options_from(families, **options)
-    check_strategy(strategy)
-    reference = _reference(reading, contrast, reference)
-    estimates: list[Outcome[Estimate]] = []
+    _check_contrast(request, contrast, reference)
     with progress_from(progress) as show:
-        settings.prepare(show)
-        for index, (group, opened) in enumerate(_analyses(reading, settings, strategy)):
-            share = part_of(show, index, len(reading.groups))
-            estimates += _estimate_group(group, opened, targets, strategy, share)
-    contrasts = contrasts_of(estimates, contrast, reference) if contrast else ()
-    results = GroupEstimates(
-        reading, targets, strategy, settings, tuple(estimates), reference, contrasts
-    )
+        estimates = answer(request, targets, show)
+    groups = tuple({id(outcome.group): outcome.group for outcome in estimates}.values())
+    reference = _reference(groups, reference) if contrast else None
+    contrasts = _contrasts(estimates, contrast, reference) if contrast else ()
+    kind = ConditionEstimates if any(group.design for group in groups) else GroupEstimates
+    table = replace(request.reading, groups=groups or request.reading.groups)
+    results = kind(table, targets, strategy, request.options, estimates, reference, contrasts)
     return results.compared(progress) if compare else results
 
 
-def reading_from(source: Any, options: dict[str, Any]) -> Reading:
-    """Read a table, unless that has been done, and take the reader's options out of `options`."""
-    if not isinstance(source, Reading):
-        return read_groups(source, **{n: options.pop(n) for n in OPTIONS if n in options})
-    if given := [name for name in OPTIONS if name in options]:
-        raise InputError(f"the table has been read already; give {given[0]} to read_groups")
-    return source
+def answer(
+    request: Request, targets: Sequence[Target], progress: Progress
+) -> tuple[Outcome[Estimate], ...]:
+    """Every target of every model of the request."""
+    estimates: list[Outcome[Estimate]] = []
+    for unit, of_unit in request.units(progress):
+        tasks = [(opened, target) for opened in unit for target in targets]
+        for index, (opened, target) in enumerate(tasks):
+            share = part_of(of_unit, index, len(tasks))
+            work = partial(_estimate, opened, target, request.strategy, share)
+            estimates.append(attempt(opened.group, target, work))
+    return tuple(estimates)
 
 
-def _reference(reading: Reading, kind: str | None, reference: str | None) -> str | None:
+def _estimate(
+    opened: Outcome[Model], target: Target, strategy: str, progress: Progress
+) -> Estimate:
+    found = estimate_from(opened.unwrap(), target, strategy, progress)
+    is_a_mode = opened.group.keys.get("mode") is not None
+    return replace(found, notes=(*found.notes, INDEPENDENCE)) if is_a_mode else found
+
+
+def as_groups(estimate: Estimate) -> GroupEstimates:
+    """One estimate as the only result of a table, which is what views take."""
+    model, condition = estimate.model, estimate.model.condition
+    group = Group(condition.name if condition else None, model.sample)
+    reading = Reading.of(group, by="condition" if group.name else None)
+    if isinstance(estimate, ConditionalEstimate):
+        design = estimate.joint.design
+        reading = replace(
+            reading, name="a table", value_name=design.response_name, echo=design.echo
+        )
+    kind, outcomes = (
+        ConditionEstimates if condition else GroupEstimates,
+        (Outcome(group, estimate.target, estimate),),
+    )
+    return kind(reading, (estimate.target,), estimate.strategy, model.options, outcomes, None, ())
+
+
+def _check_contrast(request: Request, kind: str | None, reference: str | None) -> None:
+    """Refuse what is wrong before the work begins."""
     if kind is None:
         if reference is not None:
             raise InputError("a reference group needs a contrast: difference or ratio")
-        return None
+        return
     check_choice("contrast", kind, KINDS)
-    names = list(dict.fromkeys(str(group.keys["group"]) for group in reading.groups))
-    if len(names) < 2:
-        raise InputError("a contrast needs two or more groups; name their column with --by")
-    return names[0] if reference is None else check_choice("reference group", reference, names)
+    groups = request.reading.groups
+    if len({group.keys["group"] for group in groups}) * len(request.conditions) < 2:
+        raise InputError(
+            "a contrast needs two or more groups or conditions; name a column with --by, or "
+            "repeat --at"
+        )
+    if not any(group.design for group in groups):  # a condition's name is known once it is read
+        _reference(groups, reference)
 
 
-def _analyses(
-    reading: Reading, options: Options, strategy: str
-) -> Iterator[tuple[Group, Outcome[Analysis]]]:
-    """A whole unit's is made of those of its failure modes, which follow it."""
-    for _, parts in groupby(
-        reading.groups, lambda group: group.place[0] if group.place else object()
-    ):
-        whole, *others = parts
-        if others and options.threshold is not None:
-            raise InputError("failure modes do not go with a threshold")
-        modes = [attempt(g, None, partial(Analysis, g.sample, options, strategy)) for g in others]  # type: ignore[arg-type]
-        found = [mode.result for mode in modes if mode.result]
-        kind = partial(WholeUnit, modes=found) if modes and len(found) == len(modes) else Analysis
-        yield whole, attempt(whole, None, partial(kind, whole.sample, options, strategy))  # type: ignore[arg-type]
-        yield from zip(others, modes, strict=True)
-
-
-def _estimate_group(
-    group: Group,
-    opened: Outcome[Analysis],
-    targets: Sequence[Target],
-    strategy: str,
-    progress: Progress,
-) -> list[Outcome[Estimate]]:
-    if (analysis := opened.result) is None:
-        return [Outcome(group, target, None, opened.error) for target in targets]
-    shares = (part_of(progress, index, len(targets)) for index in range(len(targets)))
-
-    def answer(target: Target, share: Progress) -> Estimate:
-        found = estimate_from(analysis, target, strategy, share)
-        is_a_mode = group.keys.get("mode") is not None
-        return replace(found, notes=(*found.notes, INDEPENDENCE)) if is_a_mode else found
-
-    return [
-        attempt(group, target, partial(answer, target, share))
-        for target, share in zip(targets, shares, strict=True)
-    ]
+def _reference(groups: Sequence[Group], reference: str | None) -> str:
+    """A group's whole name, or any part that only it has, as in "arm=A" or "A"."""
+    names = list(dict.fromkeys(str(group.keys["group"]) for group in groups))
+    if reference is None:
+        return names[0]
+    matches = [n for n in names if reference in {*n.split(", "), *n.replace("=", ", ").split(", ")}]
+    if len(matches) == 1 and reference not in names:
+        return matches[0]
+    return check_choice("reference group", reference, names)
 
 
 def _compared(outcome: Outcome[Estimate], progress: Progress) -> Outcome[Estimate]:
@@ -207,12 +228,12 @@ def _compared(outcome: Outcome[Estimate], progress: Progress) -> Outcome[Estimat
     others = (
         attempt(outcome.group, result.target, partial(result.using, strategy, progress)).result
         for strategy in ("nonparametric", "average")
-        if strategy in result.analysis.strategies and strategy != result.strategy
+        if strategy in strategies_of(result.model) and strategy != result.strategy
     )
     return replace(outcome, beside=tuple(filter(None, others)))
 
 
-def contrasts_of(
+def _contrasts(
     estimates: Sequence[Outcome[Estimate]], kind: str, reference: str | None
 ) -> tuple[Outcome[Contrast], ...]:
     base = {

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from estimand.core.notes import Note
 from estimand.data.reading import Reading
 from estimand.inference.options import SIGNS, Options
+from estimand.likelihood.covariates.weighting import effective_counts
 from estimand.nonparametric import Nonparametric
 from estimand.nonparametric.incidence import Share, share_of
 
@@ -21,11 +24,17 @@ INDEPENDENCE = Note(
 def shares_in(reading: Reading, options: Options) -> Shares:
     shares: dict[tuple[str | None, str | None], Share] = {}
     for group in reading.groups:
-        if group.sample is None or group.modes is None:
+        # Under a formula, the shares differ between the conditions, and pooled ones describe none.
+        if group.sample is None or group.modes is None or group.design:
             continue
-        whole = Nonparametric(group.sample)
+        sample, weights = group.sample, group.weights
+        if weights is not None and np.ptp(weights):
+            sample = sample.weighted(effective_counts(sample, weights, []))
+        whole = Nonparametric(sample)
         for code, mode in enumerate(group.modes.levels):
-            share = share_of(whole, group.modes.codes == code, options.alpha)
+            is_its = group.modes.codes == code
+            share = share_of(whole, is_its, options.alpha)
+            share = share._replace(failures=int(group.sample.counts @ is_its))
             if -1 not in SIGNS[options.side]:
                 share = share._replace(share_lower=0.0, incidence_lower=0.0)
             if 1 not in SIGNS[options.side]:

@@ -8,7 +8,7 @@ from typing import Any
 from estimand.core.errors import InputError, check_choice, check_number, check_whole
 from estimand.core.parallel import Progress, seed_from, thread_count
 from estimand.core.terms import Terms
-from estimand.families.catalogue import PRESETS
+from estimand.families.presets import PRESETS
 from estimand.inference.candidates import Candidate, candidates_from
 from estimand.likelihood.limits import tail_error
 from estimand.numerics.weights import CRITERIA
@@ -16,15 +16,13 @@ from estimand.numerics.weights import CRITERIA
 STRATEGIES = ("auto", "flexible", "nonparametric", "average", "select")
 INTERVALS = ("calibrated", "profile", "wald", "bootstrap")
 SIGNS = {"both": (-1, 1), "lower": (-1,), "upper": (1,)}
-_FIELDS = {"ssd": "ecotoxicology", "survival": "health", "extremes": "hydrology"}
 MAX_DRAWS = 1_000_000
 SIMULATIONS, CURVES = 1999, 20_000
 """The usual draws: samples from each candidate for a calibrated interval, and flexible curves."""
+_CURVES_OF_ALL_MODES = 500_000  # which take about 300 MB
 
 
 def check_strategy(strategy: object) -> str:
-    if strategy == "tail":
-        raise InputError("the strategy 'tail' is gone; use 'flexible', which is the default")
     return check_choice("strategy", strategy, STRATEGIES)
 
 
@@ -39,6 +37,8 @@ class Options:
     seed: int = 0
     threshold: float | None = None
     years: float | None = None
+    modes: int = 1
+    """The number of failure modes, whose curves must all be held at once."""
     threads: int = field(default=1, compare=False)
     terms: str | None = field(default=None, compare=False)
 
@@ -82,12 +82,17 @@ class Options:
 
     @property
     def curves(self) -> int:
-        return self.draws or max(CURVES, min(50 * self._fewest_draws, 200_000), self._fewest_draws)
+        """The number of flexible curves."""
+        return self.enough(min(CURVES, _CURVES_OF_ALL_MODES // self.modes))
+
+    def enough(self, usual: int) -> int:
+        """The draws asked for; or the usual number, raised until fifty lie beyond a limit."""
+        return self.draws or max(usual, min(50 * self._fewest_draws, 200_000), self._fewest_draws)
 
     def terms_for(self, shown: Terms) -> Terms:
         """Those asked for, or else those that the data have shown, or else the preset's."""
         names = {candidate.model.family.name for candidate in self.candidates}
-        fields = (field for preset, field in _FIELDS.items() if names == set(PRESETS[preset]))
+        fields = (preset.terms for preset in PRESETS.values() if names == set(preset.families))
         of_preset = Terms(next(fields, None))
         # A toxicity value is a concentration too, so there the preset says more than the data.
         shown = of_preset | shown if of_preset.field == "ecotoxicology" else shown | of_preset
@@ -95,8 +100,8 @@ class Options:
 
     @property
     def family_curves(self) -> int:
-        """Fewer than the flexible curves, since these are nearly independent."""
-        return self.draws or max(self.curves // 4, min(50 * self._fewest_draws, self.curves))
+        """The number of each plausible family's curves, which are nearly independent."""
+        return self.enough(5000 if len(self.candidates) == 1 else 2500)
 
     def prepare(self, progress: Progress) -> None:
         """Load the compiled code. Only its first use after an install has to compile it."""
@@ -111,8 +116,22 @@ class Options:
         return tail_error(self.level, self.side)
 
 
+SETTINGS = (
+    *("level", "side", "interval", "criterion", "draws", "rng", "threads", "terms"),
+    *("threshold", "years", "cure"),
+)
+"""The keywords that `options_from` takes."""
+
+
 def options_from(
-    families: Any = "life", *, rng: Any = 0, threads: int | None = None, **options: Any
+    families: Any = "life",
+    *,
+    rng: Any = 0,
+    threads: int | None = None,
+    cure: bool | None = None,
+    **options: Any,
 ) -> Options:
-    candidates = candidates_from(families, options.get("threshold"))
+    if cure not in (None, True, False):
+        raise InputError(f"cure must be True, False or None, not {cure!r}")
+    candidates = candidates_from(families, options.get("threshold"), cure)
     return Options(candidates, seed=seed_from(rng), threads=thread_count(threads), **options)

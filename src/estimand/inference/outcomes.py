@@ -26,6 +26,13 @@ class Outcome(Generic[Result]):
     beside: "tuple[Estimate, ...]" = ()
     """The other strategies' estimates that were worked out to compare with it."""
 
+    def unwrap(self) -> Result:
+        """The result; or else the error is raised."""
+        if self.result is None:
+            assert self.error is not None
+            raise self.error
+        return self.result
+
     @property
     def average(self) -> "Estimate | None":
         return next((other for other in self.beside if other.strategy == "average"), None)

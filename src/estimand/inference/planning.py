@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from scipy import special
 
 from estimand.core.errors import InputError, check_number, check_whole
+from estimand.core.keywords import checks_keywords
 from estimand.core.result import ResultBase
 
 MAX_TESTED = 10**12
@@ -30,6 +31,7 @@ class Plan(ResultBase):
     """The true reliability at `life` with which the test is passed 9 times in 10."""
 
 
+@checks_keywords
 def plan(
     reliability: float | None = None,
     *,

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from estimand.core.errors import InputError, NoEstimateError, check_number, check_whole
-from estimand.core.parallel import silent
+from estimand.core.keywords import checks_keywords
 from estimand.core.result import Record, ResultBase
 from estimand.data.sample import Floats
-from estimand.inference.band import band_of, cdf_of
+from estimand.inference.band import band_along, cdf_band, cdf_of
 from estimand.inference.groups import GroupEstimates
 from estimand.inference.results import Estimate
-from estimand.inference.series import Series, WholeUnit
-from estimand.targets import RestrictedMean, Survival
+from estimand.inference.strategies import method_of
+from estimand.targets import Survival
 
 MOST_CYCLES = 16_000
 """As many as a spreadsheet has columns for."""
@@ -34,6 +34,8 @@ class SurvivalTable(ResultBase):
 
     times: Floats
     _groups: dict[str | None, Sequence[Estimate]] = field(compare=False)
+    _fits: dict[str | None, object] = field(compare=False)
+    """For each group, a key that it shares with those whose draws go with its own."""
 
     _json_keys = ("rows",)
 
@@ -55,22 +57,19 @@ class SurvivalTable(ResultBase):
         """
         drawn, places = {}, dict[Any, int]()
         for name, (first, *_) in self._groups.items():
-            analysis = first.analysis
-            # The conditions of one joint fit keep their draws paired.
-            place = places.setdefault(getattr(analysis, "joint", name), len(places))
             if first.strategy == "nonparametric" or first.interval == "bound":
                 raise NoEstimateError("there are no drawn curves without a model that fits")
-            wanted = (analysis.options.draws or USUAL_DRAWS) if count is None else count
+            wanted = (first.model.options.draws or USUAL_DRAWS) if count is None else count
             _check_size(check_whole("count", wanted, 1, 10**9) * len(self._groups), self.times.size)
-            is_flexible = first.strategy == "flexible"
-            curves: Any = analysis.posterior.curves if is_flexible else analysis.family_curves
-            if isinstance(analysis, WholeUnit) and analysis.in_series(first.target, first.strategy):
-                curves = Series.drawn(analysis.modes)
+            curves = first.model.answering(first.strategy).draws(first.strategy).curves
             check_whole("the number of curves, unless draws is raised,", wanted, 1, curves.draws)
-            # Groups share a seed, and so the random numbers of a draw. Theirs lie far apart.
+            # Groups share a seed, and so the random numbers of a draw. Theirs lie far apart, but
+            # the conditions and failure modes of one fit keep their draws paired.
+            place = places.setdefault(self._fits[name], len(places))
             offset = place * (curves.draws // len(self._groups) + 1)
             picked = (np.arange(wanted) * curves.draws // wanted + offset) % curves.draws
-            drawn[name] = np.column_stack([curves.survival(x)[picked] for x in self.times])
+            drawn[name] = curves.take(picked).survival(self.times)
+            first.model.spare_memory()
         return drawn
 
     def to_csv(self) -> str:
@@ -82,6 +81,7 @@ class SurvivalTable(ResultBase):
         return self._render("draws", count)
 
 
+@checks_keywords
 def survival_table(
     results: GroupEstimates | Estimate, step: float, until: float | None = None
 ) -> SurvivalTable:
@@ -94,24 +94,28 @@ def survival_table(
             and the targets, which for a mean is until 0.1% survive.
     """
     groups: dict[str | None, Any] = {}
+    fits: dict[str | None, object] = {None: None}
     if isinstance(results, Estimate):
         groups[None] = [results]
     elif isinstance(results, GroupEstimates):
         for outcome in (outcome for outcome in results.estimates if outcome.result):
-            groups.setdefault(outcome.group.name, []).append(outcome.result)
+            group = outcome.group
+            groups.setdefault(group.name, []).append(outcome.result)
+            # A design's rows belong to one fit and its modes, whatever the condition.
+            fits[group.name] = id(group.design.rows) if group.design else group.keys["group"]
     else:
         raise InputError("a survival table takes the result of estimate or estimate_groups")
     if not groups:
         raise NoEstimateError("no survival table: no group has an estimate")
     every = [estimate for estimates in groups.values() for estimate in estimates]
-    if any(estimate.analysis.peaks for estimate in every):
+    if any(estimate.model.peaks for estimate in every):
         raise InputError("a survival table starts at time zero, so it cannot have a threshold")
-    if not all(estimate.analysis.positive for estimate in every):
+    if not all(estimate.model.positive for estimate in every):
         raise InputError("a survival table starts at time zero, so it needs positive families")
     step = check_number("the step", step, 0)
     cycles = _cycles_to(_horizon(every, step) if until is None else until, step)
     times = np.array([float(f"{step * cycle:.14g}") for cycle in range(cycles + 1)])
-    return SurvivalTable(times, groups)
+    return SurvivalTable(times, groups, fits)
 
 
 def _cycles_to(until: float, step: float) -> int:
@@ -132,35 +136,34 @@ def _check_size(curves: int, times: int) -> None:
 
 
 def _horizon(estimates: Sequence[Estimate], step: float) -> float:
-    if horizons := [e.target.horizon for e in estimates if isinstance(e.target, RestrictedMean)]:
+    if horizons := [e.target.time_horizon for e in estimates if e.target.time_horizon]:
         return max(horizons)
     ends = []
     for estimate in estimates:
-        analysis, target = estimate.analysis, estimate.target
+        model, target = estimate.model, estimate.target
         point = estimate.value if target.point is None else target.point
         is_time = math.isfinite(point) and (target.point is not None or not target.unit)
-        ends += [analysis.extent.most, point if is_time else 0.0]
+        ends += [model.extent.most, point if is_time else 0.0]
         if target.needs_finite_mean:
             x = np.geomspace(step, step * MOST_CYCLES, 64)
-            over = cdf_of(analysis, estimate.strategy, x) > 1 - _NEARLY_ALL
+            over = cdf_of(model, estimate.strategy, x) > 1 - _NEARLY_ALL
             ends += x[over][:1].tolist()
     return max(ends)
 
 
 def _columns(estimates: Sequence[Estimate], times: Floats) -> dict[str, Floats]:
-    analysis, strategy = estimates[0].analysis, estimates[0].strategy
-    background = analysis.expected if strategy != "nonparametric" else None
-    x = times if analysis.discrete else times[1:]
-    is_searched = strategy in ("average", "select")
-    rows = []
-    for point in x.tolist():
-        method = analysis.method(Survival(point), strategy)
-        signs = () if is_searched else (-1, 1)
-        rows.append([method.value(), *(method.bound(sign, silent).value for sign in signs)])
-    survival, *limits = np.transpose(rows)
-    if is_searched:
-        known = background.cumulative_hazard(x) if background else np.zeros(x.size)
+    model, strategy = estimates[0].model, estimates[0].strategy
+    population = model.population("average") if strategy != "nonparametric" else None
+    x = times if model.discrete else times[1:]
+    if strategy in ("average", "select"):
+        survival = np.array([method_of(model, Survival(it), strategy).value() for it in x.tolist()])
+        known = population.cumulative_hazard(x) if population else np.zeros(x.size)
         limits = _searched_limits(estimates, x, survival, known)
+    else:
+        survival, *limits = band_along(
+            x, [(model, Survival(it)) for it in x.tolist()], strategy, ()
+        )[1:]
+    model.spare_memory()
     start = np.ones(times.size - x.size)
     survival, lower, upper = (np.append(start, column) for column in (survival, *limits))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -169,8 +172,8 @@ def _columns(estimates: Sequence[Estimate], times: Floats) -> dict[str, Floats]:
     columns = {"survival": survival, "lower": np.where(lower > survival, survival, lower)}
     columns |= {"upper": np.where(upper < survival, survival, upper)}
     columns |= {"transition_probability": transition}
-    if background:
-        columns["general_population"] = background.survival(times)
+    if population:
+        columns["general_population"] = population.survival(times)[0]
     return columns
 
 
@@ -185,7 +188,9 @@ def _searched_limits(
     def log_excess(share: Floats, background: Floats) -> Floats:
         return np.log((-np.log(share.clip(min=1e-300)) - background).clip(min=1e-15))
 
-    own, band, limits = np.nan_to_num(log_excess(survival, known)), band_of(estimates, x[at]), []
+    first, targets = estimates[0], [estimate.target for estimate in estimates]
+    band = cdf_band(first.model, first.strategy, x[at], targets)
+    own, limits = np.nan_to_num(log_excess(survival, known)), []
     for cdf in (band.upper, band.lower):
         ratio = np.interp(np.arange(x.size), at, log_excess(1 - cdf, known[at]) - own[at])
         limits.append(np.minimum.accumulate(np.exp(-known - np.exp(own + ratio))))

@@ -17,6 +17,7 @@ from estimand.likelihood.axis import Axis
 from estimand.likelihood.background import BackgroundRows, check_positive
 from estimand.likelihood.causes import misfit_row, why_no_maximum
 from estimand.likelihood.condense import MOST_ROWS, condense
+from estimand.likelihood.curves import FamilyCurves, value_under
 from estimand.likelihood.limits import (
     normal_critical,
     parameter_limit,
@@ -105,12 +106,12 @@ class Fit(ResultBase):
         return _plain(np.exp(self.fitted.log_of(DENSITY, x)))
 
     def mean(self) -> float:
-        return self.fitted.mean()
+        return float(FamilyCurves(self.fitted).mean()[0])
 
     def value(self, target: Target) -> float:
         # At or below zero, positive families still have a value for it, though it has no interval.
         check_target(target).check_support(False, self.fitted.model.family.discrete)
-        return target.value(self.fitted)
+        return value_under(self.fitted, target)
 
     def interval(
         self, of: Target | str, level: float = 0.95, method: str = "profile"

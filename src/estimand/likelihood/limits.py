@@ -6,6 +6,7 @@ from statistics import NormalDist
 from estimand.core.errors import check_choice, check_number
 from estimand.families.family import Parameter
 from estimand.likelihood.axis import Axis
+from estimand.likelihood.curves import value_under
 from estimand.likelihood.model import Fitted
 from estimand.numerics.roots import crossing
 from estimand.targets.constraint import PARAMETER, Constraint
@@ -25,7 +26,7 @@ def normal_critical(alpha: float) -> float:
 
 def profile_place(fitted: Fitted, axis: Axis, root: float) -> float:
     """The place where the signed root of the profile likelihood ratio is `root`."""
-    start = axis.inside(axis.target.value(fitted))
+    start = axis.inside(value_under(fitted, axis.target))
     return axis.find(lambda place: fitted.constrain(axis.constraint(place))[0], root, start)
 
 
@@ -50,7 +51,7 @@ def wald_limits(fitted: Fitted, axis: Axis, z: float) -> tuple[float, float]:
 
 def wald_place(fitted: Fitted, axis: Axis, z: float) -> float:
     """`z` standard errors from the estimate: on the log scale if positive, log odds for a share."""
-    value = axis.target.value(fitted)
+    value = value_under(fitted, axis.target)
     place = axis.place(value)
     if axis.whole:  # invert the limits for the distribution function
         return axis.find(

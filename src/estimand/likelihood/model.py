@@ -16,13 +16,12 @@ from estimand.families.catalogue import FAMILIES
 from estimand.families.contract import FAILED, LIMIT, MODEL, OK
 from estimand.families.family import Family
 from estimand.families.kernels import functions_of
+from estimand.jit.jets import curvature_at, jet_length
 from estimand.likelihood.rows import Rows
 from estimand.likelihood.solver import entries
-from estimand.likelihood.solver.constraints import LEAST_LOG_SURVIVAL, compile_excess
+from estimand.likelihood.solver.constraints import compile_excess
 from estimand.likelihood.solver.newton import compile_solver
 from estimand.targets.constraint import Constraint
-
-MAX_COUNT_HORIZON = 2000
 
 
 class Precision(NamedTuple):
@@ -208,8 +207,7 @@ class Fitted:
 
     def natural(self) -> tuple[Floats, Floats]:
         """The natural parameters by index, and their covariance."""
-        size = len(self.model.family.kernel.NATURAL)
-        values, covariance = np.empty(size), np.empty((size, size))
+        values, covariance = np.empty(self.size), np.empty((self.size, self.size))
         entries.summarise(self.record, values, covariance)
         return values, covariance
 
@@ -217,63 +215,71 @@ class Fitted:
         """How far the fit is above the constraint, and the delta method's variance of that."""
         return entries.excess_and_variance(self.record, constraint)
 
-    def log_of(self, what: int, x: ArrayLike) -> Floats:
-        """The log density or a log tail at each x."""
-        x = np.asarray(x, dtype=float)
-        family = self.model.family
-        y = x.flatten()
+    @property
+    def size(self) -> int:
+        """The number of the solver's coordinates."""
+        return len(self.model.family.kernel.NATURAL)
+
+    @property
+    def point(self) -> Floats:
+        """The solver's coordinates at this fit."""
+        return self.record["theta"][0, : self.size]
+
+    def jets(self, thetas: Floats, natural: int = -1) -> Floats:
+        """For each row of thetas, the jet of a natural parameter, or else of the log-likelihood."""
+        jets = np.empty((len(thetas), jet_length(self.size)))
+        entries.jets(self.record, self.rows.record, np.ascontiguousarray(thetas), natural, jets)
+        return jets
+
+    def logliks(self, points: Floats) -> Floats:
+        """The log-likelihood at each row of points, up to a constant."""
+        return self.jets(points)[:, 0]
+
+    @property
+    def information(self) -> Floats:
+        """Minus the curvature of the log-likelihood at the point."""
+        places = [[curvature_at(i, j) for i in range(self.size)] for j in range(self.size)]
+        return -self.jets(self.point[None])[0][places]
+
+    def settled(self) -> "Fitted":
+        """After a constraint, the fit with everything that belongs to its point up to date."""
+        return self
+
+    def _thetas(self, thetas: Floats | None) -> Floats:
+        return np.array(self.record["theta"][:, : self.size]) if thetas is None else thetas
+
+    def log_of(self, what: int, x: ArrayLike, thetas: Floats | None = None) -> Floats:
+        """The log density or a log tail at each x: under this fit, or each under its own theta."""
+        x, thetas, family = np.asarray(x, dtype=float), self._thetas(thetas), self.model.family
+        y = x.reshape(len(thetas), -1)
         if family.on_log:
             with np.errstate(divide="ignore"):
                 y = np.log(np.maximum(y, 0))
         inside = np.isfinite(y)
-        logs = np.where((y > 0) == (what == contract.LOWER), 0.0, -np.inf)
-        logs[np.isnan(y)] = np.nan
-        values = y[inside]
-        entries.log_points(self.record, what, values)
-        logs[inside] = values
-        if what == contract.DENSITY:
-            logs[np.isinf(y)] = -np.inf
-            if family.on_log:
-                logs[inside] -= y[inside]
-            elif family.discrete:
-                logs[inside] -= [
-                    math.lgamma(k + 1) if k >= 0 and k.is_integer() else math.inf for k in y[inside]
-                ]
-                logs[y < 0] = -np.inf
+        logs = np.ascontiguousarray(np.where(inside, y, self.record["centre"][0]))
+        entries.log_points(self.record, thetas, what, logs)
+        if what == contract.DENSITY and family.on_log:
+            logs[inside] -= y[inside]
+        elif what == contract.DENSITY and family.discrete:
+            logs[inside] -= [
+                math.lgamma(k + 1) if k >= 0 and k.is_integer() else math.inf for k in y[inside]
+            ]
+            logs[y < 0] = -np.inf
+        if not inside.all():
+            is_certain = ((y > 0) == (what == contract.LOWER)) & (what != contract.DENSITY)
+            logs = np.where(inside, logs, np.where(is_certain, 0.0, -np.inf))
+            logs[np.isnan(y)] = np.nan
         return logs.reshape(x.shape)
 
-    def at_hazard(self, hazard: ArrayLike) -> Floats:
-        """The values whose survival is exp(-hazard)."""
-        y = np.array(hazard, dtype=float)
-        entries.quantiles(self.record, y.reshape(-1))
+    def at_hazard(self, hazard: ArrayLike, thetas: Floats | None = None) -> Floats:
+        """The values whose survival is exp(-hazard), under thetas as in `log_of`."""
+        y, thetas = np.array(hazard, dtype=float, order="C"), self._thetas(thetas)
+        entries.quantiles(self.record, thetas, y.reshape(len(thetas), -1))
         with np.errstate(over="ignore"):
             return np.exp(y) if self.model.family.on_log else y
 
     def quantile(self, p: float) -> float:
         return float(self.at_hazard(-math.log1p(-p)))
-
-    def cdf(self, x: float) -> float:
-        return math.exp(self.log_of(contract.LOWER, x))
-
-    def survival(self, x: float) -> float:
-        return math.exp(self.log_of(contract.UPPER, x))
-
-    def hazard(self, x: float) -> float:
-        log_survival = float(self.log_of(contract.UPPER, x))
-        if log_survival < LEAST_LOG_SURVIVAL:
-            return math.inf
-        with np.errstate(over="ignore"):
-            return float(np.exp(self.log_of(contract.DENSITY, x) - log_survival))
-
-    def mean(self) -> float:
-        return entries.fitted_mean(self.record)
-
-    def restricted_mean(self, horizon: float, force: float) -> float:
-        if self.model.family.discrete and horizon > MAX_COUNT_HORIZON:
-            raise InputError(
-                f"for counts, a restricted mean's horizon is at most {MAX_COUNT_HORIZON}"
-            )
-        return entries.fitted_restricted_mean(self.record, horizon, force)
 
 
 def _relinked(model: ParametricModel, record: np.ndarray, rows: Rows) -> Fitted:

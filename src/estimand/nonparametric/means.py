@@ -1,4 +1,4 @@
-"""The mean and the restricted mean, with limits that allow for skewness and for an unseen tail."""
+"""Limits of a mean, which allow for skewness and for an unseen tail."""
 
 import math
 from collections.abc import Callable
@@ -11,62 +11,15 @@ from estimand.data.sample import Floats
 from estimand.nonparametric.curve import Curve
 from estimand.nonparametric.life_table import LifeTable, ReverseLifeTable
 from estimand.numerics.roots import crossing
-from estimand.targets import Layer, Mean, RestrictedMean
 
-MeanLike = Mean | RestrictedMean | Layer
-Worth = Callable[[Floats], Floats]
-
-ENOUGH_FOR_A_MEAN = 100
-"""The sample size from which the extremes are trusted to show how far the tails reach."""
-
-UNSEEN_REACH = 2.0
-"""An unseen unit is put this many times as far from the mean as the most extreme one seen."""
+Amount = Callable[[Floats], Floats]
 
 GRID_POINTS = 16
 
 
-def worth(target: MeanLike, x: Floats) -> Floats:
-    """What a unit that fails at x adds to the target."""
-    if isinstance(target, Mean):
-        return x
-    if isinstance(target, Layer):
-        return np.clip(x - target.lower, 0.0, target.upper - target.lower)
-    x = np.minimum(x, target.horizon)
-    if not target.force:
-        return x
-    discounted = -np.expm1(-target.force * np.maximum(x, 0)) / target.force
-    return np.minimum(discounted, target.ceiling) + np.minimum(x, 0)
-
-
-def mean_value(curve: Curve, target: MeanLike) -> float | None:
-    """The target of the curve, if it is the same wherever in their intervals the masses lie.
-
-    The mass below the lowest detection limit is put at the least detected value, which makes
-    this the usual Kaplan-Meier mean of left-censored data.
-    """
-    least, most = worth(target, curve.start), worth(target, curve.end)
-    if curve.start[0] == -math.inf and curve.cdf.size > 1 and least[0] < most[0]:
-        least, most = (np.append(most[1], ends[1:]) for ends in (least, most))
-    return float(np.clip(curve.mass @ most, most[0], most[-1])) if (least == most).all() else None
-
-
-def support(curve: Curve, target: MeanLike, floor: float, extrapolate: bool) -> tuple[float, float]:
-    """How low and how high a unit that the sample missed is taken to lie."""
-    low = floor
-    high = target.horizon if isinstance(target, RestrictedMean) else math.inf
-    if isinstance(target, Layer):
-        low, high = max(low, target.lower), target.upper
-    least, most = float(curve.start[0]), float(curve.end[-1])
-    if extrapolate and curve.cdf.size > 1:
-        centre = float(curve.mass @ np.where(curve.end < np.inf, curve.end, curve.start))
-        low = max(low, centre - UNSEEN_REACH * (centre - least))
-        high = min(high, centre + UNSEEN_REACH * (most - centre))
-    return min(low, high), high
-
-
 def table_limit(
     table: LifeTable | ReverseLifeTable,
-    value: Worth,
+    value: Amount,
     ends: tuple[float, float],
     alpha: float,
     upper: bool,
@@ -115,7 +68,7 @@ def grid(curve: Curve, low: float, high: float) -> Floats:
 
 
 def integrated_limit(
-    cdf_limit: Callable[[float], float], grid: Floats, value: Worth, upper: bool
+    cdf_limit: Callable[[float], float], grid: Floats, value: Amount, upper: bool
 ) -> float:
     """A limit of the mean of `value`, as the area beside the pointwise limits of F on a grid."""
     levels = value(grid)
@@ -127,7 +80,7 @@ def integrated_limit(
 
 
 def _add_failure(
-    table: LifeTable, value: Worth, ends: tuple[float, float], levels: Floats, a: Floats, b: Floats
+    table: LifeTable, value: Amount, ends: tuple[float, float], levels: Floats, a: Floats, b: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Turn the added survivor into a failure, at the time when that costs the most area."""
     segments, a = table.segments, a - 1

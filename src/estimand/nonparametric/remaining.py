@@ -36,9 +36,8 @@ def _from_age(sample: Sample, rows: Flags, age: float) -> Sample | None:
     return Sample.from_intervals(
         _less(sample.lower[rows], age),
         _less(sample.upper[rows], age),
-        counts=sample.counts[rows],
         entry=np.where(entry > age, _less(entry, age), np.nan),
-    )
+    ).weighted(sample.counts[rows])
 
 
 def _less(values: Floats, age: float) -> Floats:

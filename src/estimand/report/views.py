@@ -15,7 +15,7 @@ VIEWS: dict[str, dict[str, str]] = {
         "estimators.LargeSample": "text.likelihood_view:large_sample_view",
         "estimators.PseudoTrue": "text.likelihood_view:pseudo_true_view",
         "estimators.Result": "text.estimator_view:result_view",
-        "inference.Assessment": "text.assessment_view:assessment_view",
+        "assessment.Assessment": "text.assessment_view:assessment_view",
         "inference.Comparison": "text.fit_view:comparison",
         "inference.ConditionEstimates": "text.covariate_view:condition_estimates",
         "inference.ConditionalEstimate": "text.covariate_view:conditional_headline",
@@ -88,7 +88,7 @@ VIEWS: dict[str, dict[str, str]] = {
         "inference.SurvivalTable": "text.model_inputs:survival_csv",
     },
     "draws": {"inference.SurvivalTable": "text.model_inputs:draws_csv"},
-    "advice": {"inference.Assessment": "text.assessment_view:advice"},
+    "advice": {"assessment.Assessment": "text.assessment_view:advice"},
 }
 """For each kind of view, and each class as "package.Class": a function below `report`."""
 

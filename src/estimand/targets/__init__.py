@@ -9,11 +9,10 @@ from estimand.targets.quantile import Quantile, QuantileLike
 from estimand.targets.remaining import Remaining
 from estimand.targets.restricted_mean import RestrictedMean
 from estimand.targets.return_level import ReturnLevel
-from estimand.targets.target import Distribution, Target, check_target
+from estimand.targets.target import Target, check_target
 
 __all__ = [
     "Cdf",
-    "Distribution",
     "Functional",
     "Hazard",
     "Layer",

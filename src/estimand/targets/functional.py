@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimand.core.errors import InputError, check_number
-from estimand.targets.target import Distribution, Target
+from estimand.core.arrays import Floats
+from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
+from estimand.distributions.curves import Curves
+from estimand.targets.target import ModelFree, Quantity, Target
 
 _MOST_REMEMBERED = 30_000_000  # numbers
 _MOST_QUESTIONS = 10_000
@@ -18,9 +21,8 @@ _MOST_QUESTIONS = 10_000
 class _Answers:
     """A question that a second curve is asked is answered for all the curves at once."""
 
-    def __init__(self, distribution: Distribution) -> None:
-        self.distribution = distribution
-        self.shape = np.shape(distribution.quantile(0.5))
+    def __init__(self, curves: Curves) -> None:
+        self.curves = curves
         self._asked: set[tuple[Any, ...]] = set()
         self._known: dict[tuple[Any, ...], np.ndarray] = {}
 
@@ -28,19 +30,13 @@ class _Answers:
         if (known := self._known.get(question)) is not None:
             return known[index]
         name, *arguments = question
-        if name == "quantile":
-            check_number("the probability of a quantile", arguments[0], 0, 1)
-        if not self.shape:
-            return np.float64(getattr(self.distribution, name)(*arguments))
-        has_room = len(self._known) * self.shape[0] < _MOST_REMEMBERED
-        if not (has_room and question in self._asked) and hasattr(self.distribution, "only"):
-            if len(self._asked) < _MOST_QUESTIONS:
-                self._asked.add(question)
-            return getattr(self.distribution.only(index), name)(*arguments)[0]
-        answers = getattr(self.distribution, name)(*arguments)
-        if has_room:
-            self._known[question] = answers
-        return answers[index]
+        has_room = len(self._known) * self.curves.draws < _MOST_REMEMBERED
+        if has_room and question in self._asked:
+            self._known[question] = getattr(self.curves, name)(*arguments)
+            return self._known[question][index]
+        if len(self._asked) < _MOST_QUESTIONS:
+            self._asked.add(question)
+        return getattr(self.curves.take(np.array([index])), name)(*arguments)[0]
 
 
 @dataclass(frozen=True)
@@ -74,6 +70,7 @@ class Curve:
         return self._at("restricted_mean", horizon, float(force))
 
 
+@checks_keywords
 @dataclass(frozen=True, init=False)
 class Functional(Target):
     """A quantity of your own.
@@ -87,6 +84,7 @@ class Functional(Target):
     f: Callable[[Curve], float]
     _name: str
     unit = "Value"
+    is_monotone = False
 
     def __init__(self, f: Callable[[Curve], float], name: str) -> None:
         if not callable(f) or not isinstance(name, str) or not name.strip():
@@ -96,12 +94,15 @@ class Functional(Target):
             )
         vars(self).update(f=f, _name=name)
 
-    def value(self, distribution: Distribution) -> Any:
-        answers = _Answers(distribution)
-        count = answers.shape[0] if answers.shape else 1
+    def value(self, curves: Curves) -> Floats:
+        answers = _Answers(curves)
         with np.errstate(all="ignore"):  # a far-out curve may give 0 / 0, which widens the limits
-            values = [self._number(self.f(Curve(answers, index))) for index in range(count)]
-        return np.array(values) if answers.shape else values[0]
+            return np.array([self._number(self.f(Curve(answers, i))) for i in range(curves.draws)])
+
+    def without_model(self, data: ModelFree[Quantity]) -> Quantity:
+        return data.unknown(
+            "a function of your own has no limits without a model; use the flexible strategy"
+        )
 
     def _number(self, value: Any) -> float:
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:

@@ -2,17 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
+from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.core.terms import Terms
+from estimand.distributions.curves import Curves
 from estimand.targets.constraint import HAZARD, Constraint
 from estimand.targets.scales import Frame, LogScale, Scale
-from estimand.targets.target import Distribution, Pointwise
+from estimand.targets.target import Pointwise
 
 _REACH = math.log(1e6)  # units that fail within a millionth of the data's spread, fail at once
 
 
+@checks_keywords
 @dataclass(frozen=True)
 class Hazard(Pointwise):
     """The rate of failure at `x` among the units that have lasted so long, per unit of the data."""
@@ -23,8 +26,12 @@ class Hazard(Pointwise):
     def __post_init__(self) -> None:
         self._check("x", "the point of a hazard")
 
-    def value(self, distribution: Distribution) -> Any:
-        return distribution.hazard(self.x)
+    def value(self, curves: Curves) -> Floats:
+        return curves.hazard(self.x)
+
+    @property
+    def first_age(self) -> float:
+        return self.x
 
     def range(self, positive: bool) -> tuple[float, float]:
         return 0.0, math.inf

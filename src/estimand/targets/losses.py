@@ -2,22 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.core.terms import Terms
-from estimand.targets.target import Distribution, Target
+from estimand.distributions.curves import Curves
+from estimand.targets.target import ModelFree, Place, Quantity, Target
 
 
-def stop_loss(distribution: Distribution, x: Any) -> Any:
-    """The mean of max(X - x, 0). Drawn curves have a method for it, which takes an x a draw."""
-    if own := getattr(distribution, "stop_loss", None):
-        return own(x)
-    return np.maximum(distribution.mean() - distribution.restricted_mean(x, 0.0), 0.0)
-
-
+@checks_keywords
 @dataclass(frozen=True)
 class TailMean(Target):
     """The mean of the values above the `p` quantile: expected shortfall, or tail value at risk."""
@@ -28,12 +24,16 @@ class TailMean(Target):
     def __post_init__(self) -> None:
         self._check("p", "the probability of a tail mean (0.99 for the highest 1%)", 0, 1)
 
-    def value(self, distribution: Distribution) -> Any:
-        start = distribution.quantile(self.p)
-        finite = np.where(np.isfinite(start), start, 1.0)[()]
-        return start + stop_loss(distribution, finite) / (1 - self.p)
+    def value(self, curves: Curves) -> Floats:
+        start = curves.value_at(-math.log1p(-self.p))
+        is_finite = np.isfinite(start)
+        above = curves.stop_loss(np.where(is_finite, start, 1.0))
+        return np.where(is_finite, start + above / (1 - self.p), start)
 
-    def share_below(self, distribution: Distribution) -> float:
+    def without_model(self, data: ModelFree[Quantity]) -> Quantity:
+        return data.tail_mean(self.p)
+
+    def share_below(self, curve: Curves) -> float:
         return self.p
 
     def __str__(self) -> str:
@@ -44,6 +44,7 @@ class TailMean(Target):
         return f"mean of the highest {100 * (1 - self.p):.10g}%"
 
 
+@checks_keywords
 @dataclass(frozen=True)
 class Layer(Target):
     """The mean of the part of a value between `lower` and `upper`: the expected loss to a layer.
@@ -72,11 +73,20 @@ class Layer(Target):
     def point(self) -> float:
         return self.lower if self.upper == math.inf else self.upper
 
-    def value(self, distribution: Distribution) -> Any:
+    def value(self, curves: Curves) -> Floats:
         if self.upper == math.inf:
-            return stop_loss(distribution, self.lower)
-        low, high = (distribution.restricted_mean(end, 0.0) for end in (self.lower, self.upper))
-        return np.clip(high - low, 0.0, self.upper - self.lower)
+            return curves.stop_loss(self.lower)
+        return curves.layer(self.lower, self.upper)
+
+    def without_model(self, data: ModelFree[Quantity]) -> Quantity:
+        return data.layer(self.lower, self.upper)
+
+    def place(self, value: float, terms: Terms) -> Place:
+        return Place(f"the layer's end at {terms.amount(self.point)}", self.point)
+
+    @property
+    def area_until(self) -> float | None:
+        return self.upper if self.upper < math.inf else None
 
     def range(self, positive: bool) -> tuple[float, float]:
         return 0.0, self.upper - self.lower

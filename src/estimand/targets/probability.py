@@ -1,13 +1,15 @@
 """The probability on either side of a point."""
 
 from dataclasses import dataclass
-from typing import Any
 
+from estimand.core.arrays import Floats
+from estimand.core.keywords import checks_keywords
 from estimand.core.terms import Terms
+from estimand.distributions.curves import Curves
 from estimand.targets.constraint import LOG_ODDS, Constraint
 from estimand.targets.remaining import Conditional
 from estimand.targets.scales import Frame, LogitScale, Scale
-from estimand.targets.target import Distribution, Pointwise
+from estimand.targets.target import ModelFree, Pointwise, Quantity
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,9 @@ class Probability(Pointwise):
 
     def __post_init__(self) -> None:
         self._check("x", "the point of a probability")
+
+    def without_model(self, data: ModelFree[Quantity]) -> Quantity:
+        return data.probability(self.x, above=self.direction > 0)
 
     def on_curve(self, value: float) -> tuple[float, float] | None:
         return self.x, value if self.direction < 0 else 1 - value
@@ -30,6 +35,7 @@ class Probability(Pointwise):
         return Constraint(LOG_ODDS, self.x, self.direction * place)
 
 
+@checks_keywords
 @dataclass(frozen=True)
 class Cdf(Probability, Conditional):
     """The probability of a value at or below `x`.
@@ -39,8 +45,8 @@ class Cdf(Probability, Conditional):
 
     direction = -1
 
-    def value(self, distribution: Distribution) -> Any:
-        return distribution.cdf(self.x)
+    def value(self, curves: Curves) -> Floats:
+        return curves.cdf(self.x)
 
     def __str__(self) -> str:
         return f"cdf({self.x:.15g})"
@@ -63,6 +69,7 @@ class Cdf(Probability, Conditional):
         return f"{what} within a further {terms.amount(self.x)}"
 
 
+@checks_keywords
 @dataclass(frozen=True)
 class Survival(Probability, Conditional):
     """The probability of a value above `x`: the reliability at a mission time.
@@ -70,8 +77,8 @@ class Survival(Probability, Conditional):
     With `given=age`, that a unit of that age lasts a further `x`: S(age + x) / S(age).
     """
 
-    def value(self, distribution: Distribution) -> Any:
-        return distribution.survival(self.x)
+    def value(self, curves: Curves) -> Floats:
+        return curves.survival(self.x)
 
     def __str__(self) -> str:
         return f"survival({self.x:.15g})"

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
+from estimand.core.arrays import Floats
+from estimand.core.keywords import checks_keywords
 from estimand.core.terms import Terms
+from estimand.distributions.curves import Curves
 from estimand.targets.constraint import LOG_ODDS, Constraint
 from estimand.targets.remaining import Conditional
 from estimand.targets.scales import CountScale, Frame, Scale
-from estimand.targets.target import Distribution, Target
+from estimand.targets.target import ModelFree, Quantity, Target
 
 
 class QuantileLike(Target):
@@ -16,13 +18,17 @@ class QuantileLike(Target):
 
     p: float
 
-    def value(self, distribution: Distribution) -> Any:
-        return distribution.quantile(self.p)
+    def value(self, curves: Curves) -> Floats:
+        return curves.quantile(self.p)
+
+    def without_model(self, data: ModelFree[Quantity]) -> Quantity:
+        return data.quantile(self.p)
 
     def on_curve(self, value: float) -> tuple[float, float] | None:
         return value, self.p
 
-    def share_below(self, distribution: Distribution) -> float:
+    @property
+    def quantile_share(self) -> float:
         return self.p
 
     def scale(self, frame: Frame) -> Scale:
@@ -32,6 +38,7 @@ class QuantileLike(Target):
         return Constraint(LOG_ODDS, scale.value(place), math.log1p(-self.p) - math.log(self.p))
 
 
+@checks_keywords
 @dataclass(frozen=True)
 class Quantile(QuantileLike, Conditional):
     """The value that a share `p` of the population lies at or below: B10 is 0.1, HC5 is 0.05.

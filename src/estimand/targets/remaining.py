@@ -1,30 +1,16 @@
 """Remaining life: a target of the further time for which units of some age go on."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
+from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
 from estimand.core.terms import Terms
-from estimand.targets.from_survival import FromSurvival
+from estimand.distributions import remaining
+from estimand.distributions.curves import Curves
 from estimand.targets.scales import Frame, Scale
-from estimand.targets.target import Distribution, Target
-
-
-@dataclass(frozen=True)
-class Residual(FromSurvival):
-    """The distribution of X - age, given X > age. Where no unit gets so old, no life remains."""
-
-    whole: Any
-    age: float
-    reached: Any
-    """The survival at that age."""
-
-    def survival(self, x: float) -> Any:
-        end = float(f"{self.age + x:.14g}")  # 0.1 + 0.2 must meet a recorded 0.3
-        share = np.minimum(self.whole.survival(end) / np.maximum(self.reached, 1e-300), 1.0)
-        return share if share.ndim else float(share)
+from estimand.targets.target import ModelFree, Place, Quantity, Target
 
 
 @dataclass(frozen=True)
@@ -36,6 +22,9 @@ class Conditional(Target):
 
     def __new__(cls, *args: Any, given: float | None = None, **fields: Any) -> Any:
         return super().__new__(cls) if given is None else Remaining(cls(*args, **fields), given)
+
+    def after(self, age: float) -> Target:
+        return Remaining(self, age)
 
     def remaining_name(self, terms: Terms) -> str:
         raise NotImplementedError
@@ -55,12 +44,24 @@ class Remaining(Target):
         for name in ("direction", "unit", "needs_finite_mean"):
             object.__setattr__(self, name, getattr(self.of, name))
 
-    def value(self, distribution: Distribution) -> Any:
-        whole: Any = distribution
-        if self.needs_finite_mean and hasattr(whole, "with_finite_mean"):
-            whole = whole.with_finite_mean()
-        residual: Any = Residual(whole, self.given, whole.survival(self.given))
-        return self.of.value(residual)
+    def value(self, curves: Curves) -> Floats:
+        return self.of.value(remaining.given(curves, self.given))
+
+    def without_model(self, data: ModelFree[Quantity]) -> Quantity:
+        return data.remaining(self.of, self.given)
+
+    def for_positive_values(self) -> Target:
+        return self if self.given else self.of
+
+    def place(self, value: float, terms: Terms) -> Place:
+        age = self.point + (value if self.of.point is None else 0.0)
+        if not math.isfinite(age):
+            return Place(f"the {self.name_in(terms)}", age)
+        return Place(f"the total age of {terms.amount(float(f'{age:.4g}'))}", age)
+
+    @property
+    def first_age(self) -> float:
+        return self.given
 
     @property
     def point(self) -> float:

@@ -2,17 +2,20 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
+from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
+from estimand.core.keywords import checks_keywords
 from estimand.core.terms import Terms
+from estimand.distributions.curves import Curves
 from estimand.targets.constraint import RESTRICTED_MEAN, Constraint
 from estimand.targets.scales import Frame, LogitScale, Scale, ShortfallScale
-from estimand.targets.target import Distribution, Target
+from estimand.targets.target import ModelFree, Place, Quantity, Target
 
 _LAST_PLACE = 23.0  # within 1e-10 of the ceiling, which is as well as the area is integrated
 
 
+@checks_keywords
 @dataclass(frozen=True)
 class RestrictedMean(Target):
     """The mean of min(X, `horizon`): the area under the survival curve up to the horizon.
@@ -52,8 +55,22 @@ class RestrictedMean(Target):
     def point(self) -> float:
         return self.horizon
 
-    def value(self, distribution: Distribution) -> Any:
-        return distribution.restricted_mean(self.horizon, self.force)
+    def value(self, curves: Curves) -> Floats:
+        return curves.restricted_mean(self.horizon, self.force)
+
+    def without_model(self, data: ModelFree[Quantity]) -> Quantity:
+        return data.restricted_mean(self.horizon, self.force)
+
+    def place(self, value: float, terms: Terms) -> Place:
+        return Place(f"the horizon at {terms.amount(self.horizon)}", self.horizon)
+
+    @property
+    def area_until(self) -> float:
+        return self.horizon
+
+    @property
+    def time_horizon(self) -> float:
+        return self.horizon
 
     def range(self, positive: bool) -> tuple[float, float]:
         return super().range(positive)[0], self.ceiling

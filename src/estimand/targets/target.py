@@ -1,31 +1,47 @@
-"""What every target states, and what it may ask of a distribution."""
+"""What every target states, and what it may ask of the data with no model."""
 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
+from estimand.core.arrays import Floats
 from estimand.core.errors import InputError, check_number
 from estimand.core.terms import Terms
+from estimand.distributions.curves import Curves
 from estimand.targets.constraint import Constraint
 from estimand.targets.scales import AsinhScale, Frame, LogScale, Scale
 
+Quantity = TypeVar("Quantity", covariant=True)
 
-class Distribution(Protocol):
-    """One distribution answers with floats, and drawn curves with one array entry a draw."""
 
-    def quantile(self, p: float) -> Any: ...
+class ModelFree(Protocol[Quantity]):
+    """The quantities that can be estimated with no model. A target picks its own."""
 
-    def cdf(self, x: float) -> Any: ...
+    def quantile(self, p: float) -> Quantity: ...
 
-    def survival(self, x: float) -> Any: ...
+    def return_level(self, period: float, rate: float) -> Quantity: ...
 
-    def hazard(self, x: float) -> Any: ...
+    def probability(self, x: float, above: bool) -> Quantity: ...
 
-    def mean(self) -> Any: ...
+    def mean(self) -> Quantity: ...
 
-    def restricted_mean(self, horizon: float, force: float) -> Any:
-        """The mean of min(X, horizon), with time t weighted by exp(-force t)."""
+    def restricted_mean(self, horizon: float, force: float) -> Quantity: ...
+
+    def layer(self, lower: float, upper: float) -> Quantity: ...
+
+    def tail_mean(self, p: float) -> Quantity: ...
+
+    def remaining(self, target: "Target", age: float) -> Quantity: ...
+
+    def unknown(self, reason: str) -> Quantity: ...
+
+
+class Place(NamedTuple):
+    """The value on the data's axis that an answer rests on, and what a sentence calls it."""
+
+    subject: str
+    x: float
 
 
 class Target(ABC):
@@ -41,10 +57,24 @@ class Target(ABC):
     """What an axis of its values is called, if they are not in the data's unit."""
     needs_finite_mean: ClassVar[bool] = False
     """Whether a heavy tail makes it infinite."""
+    is_monotone: ClassVar[bool] = True
+    """Whether more hazard, at any age, can only move it against its `direction`."""
 
     @abstractmethod
-    def value(self, distribution: Distribution) -> Any:
-        """Its value, in arithmetic that NumPy can broadcast."""
+    def value(self, curves: Curves) -> Floats:
+        """Its value under each of the curves."""
+
+    def without_model(self, data: ModelFree[Quantity]) -> Quantity:
+        """The same quantity of the nonparametric curve."""
+        return data.unknown(f"a curve of steps has no {self.name}")
+
+    def after(self, age: float) -> "Target":
+        """The same target, of the remaining life of units of this age."""
+        raise InputError("--given goes only with --quantile, --cdf, --survival and --mean")
+
+    def for_positive_values(self) -> "Target":
+        """An equal target that is simpler, given that every value exceeds zero."""
+        return self
 
     @property
     @abstractmethod
@@ -73,9 +103,38 @@ class Target(ABC):
         """The point (x, F) that the distribution function passes through if it has this value."""
         return None
 
-    def share_below(self, distribution: Distribution) -> Any:
-        """The cumulative probability at the part of the distribution that it rests on."""
-        return 1.0
+    def place(self, value: float, terms: Terms) -> Place | None:
+        """What to compare with the range of the data, given its estimate. None if nothing is."""
+        return None if self.unit else Place(f"the {self.name_in(terms)}", value)
+
+    @property
+    def area_until(self) -> float | None:
+        """Where it ends, if it is the area under a finite stretch of the survival curve."""
+        return None
+
+    @property
+    def time_horizon(self) -> float | None:
+        """The time to which plots and exported curves run for it, if it sets one."""
+        return None
+
+    @property
+    def first_age(self) -> float:
+        """The age before which it does not depend on the distribution."""
+        return -math.inf
+
+    @property
+    def quantile_share(self) -> float | None:
+        """The share at or below it, if it is a quantile of the whole distribution."""
+        return None
+
+    @property
+    def return_period(self) -> tuple[float, float] | None:
+        """Its period and the number of values a period, if it is a return level."""
+        return None
+
+    def share_below(self, curve: Curves) -> float:
+        """The cumulative probability at the part of one curve that it rests on."""
+        return self.quantile_share or 1.0
 
     def range(self, positive: bool) -> tuple[float, float]:
         """The least and the most that it can be. `positive` is whether the values are."""
@@ -115,8 +174,11 @@ class Pointwise(Target):
     def point(self) -> float:
         return self.x
 
-    def share_below(self, distribution: Distribution) -> Any:
-        return distribution.cdf(self.x)
+    def place(self, value: float, terms: Terms) -> Place:
+        return Place(f"the point at {terms.amount(self.x)}", self.x)
+
+    def share_below(self, curve: Curves) -> float:
+        return float(curve.cdf(self.x)[0])
 
     def check_support(self, positive: bool, discrete: bool) -> None:
         if positive and not discrete and self.x <= 0:

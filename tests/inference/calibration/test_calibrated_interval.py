@@ -8,8 +8,9 @@ from pytest import approx
 from scipy import optimize, stats
 
 import estimand as es
+from estimand.assessment.trial import Trial
+from estimand.inference.intervals.exact import NoncentralT
 from estimand.inference.options import options_from
-from estimand.inference.trial import Trial
 
 X = np.array([3.1, 4.7, 5.2, 6.8, 7.4, 9.9, 12.5, 19.0])
 MANY = {"draws": 19_999}
@@ -22,7 +23,7 @@ def assert_limits(result, lower, upper):
 
 
 def test_lognormal_quantile_has_the_noncentral_t_limits(monkeypatch):
-    monkeypatch.setattr("estimand.inference.analysis.is_exact", lambda *_: False)
+    monkeypatch.setattr(NoncentralT, "refusal", lambda _: "the calibration is under test")
     y = np.log(X)
     factors = stats.nct(7, -stats.norm.ppf(0.05) * math.sqrt(8)).ppf([0.975, 0.025]) / math.sqrt(8)
     result = es.estimate(X, es.Quantile(0.05), ["lognormal"], **MANY)
@@ -157,7 +158,7 @@ def test_coverage(design):
             trial = Trial(
                 sample, options_from(rng=rng, threads=1, draws=999), es.Quantile(p), value
             )
-            if trial.analysis.ensemble.usable:
+            if trial.model.ensemble.usable:
                 row += [trial.verdict(strategy)[1:] for strategy in ("average", "auto")]
     assert missed.max() <= stats.binom(samples, 0.025).isf(1e-4)
     assert missed.sum(axis=0).max() <= stats.binom(4 * samples, 0.025).isf(1e-3)

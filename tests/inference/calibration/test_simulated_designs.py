@@ -6,7 +6,7 @@ import numpy as np
 from pytest import approx
 
 import estimand as es
-from estimand.inference.analysis import Analysis
+from estimand.inference.models.sample import SampleModel
 from estimand.inference.options import options_from
 
 INF = math.inf
@@ -14,9 +14,9 @@ INF = math.inf
 
 def draws(sample, rate, count=2000):
     """The rows of many samples from an exponential, with their weights divided by their number."""
-    analysis = Analysis(sample, options_from([es.Candidate("exponential", {"rate": rate})]))
-    source = analysis.simulation.source(analysis.ensemble.best.fitted)
-    lower, upper, weight = np.hstack([analysis.simulation.table(source, i) for i in range(count)])
+    model = SampleModel(sample, options_from([es.Candidate("exponential", {"rate": rate})]))
+    source = model.simulation.source(model.ensemble.best.fitted)
+    lower, upper, weight = np.hstack([model.simulation.table(source, i) for i in range(count)])
     return lower, upper, weight / count
 
 

@@ -13,8 +13,8 @@ from scipy import optimize, stats
 
 import estimand as es
 from estimand.cli import run
-from estimand.inference.covariates.jeffreys import Jeffreys
 from estimand.inference.covariates.smooth import SmoothPosterior
+from estimand.likelihood.covariates.jeffreys import Jeffreys
 from estimand.likelihood.covariates.units import Units
 
 CAPACITORS = str(Path(__file__).parents[3] / "examples" / "capacitors.csv")

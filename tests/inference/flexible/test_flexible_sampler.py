@@ -9,19 +9,19 @@ from pytest import approx
 from scipy import integrate, interpolate, optimize, special, stats
 
 import estimand as es
-from estimand.inference.analysis import Analysis
+from estimand.data.recording import Recording
 from estimand.inference.flexible import sampler
 from estimand.inference.flexible.laplace import approximate
 from estimand.inference.flexible.pieces import Observations, Pieces
 from estimand.inference.flexible.prior import Departure
-from estimand.inference.flexible.recording import Recording
+from estimand.inference.models.sample import SampleModel
 from estimand.inference.options import options_from
 
 NONE = Departure((1e-4,), (1.0,), outward=0, event_noise=0, hidden_noise=0, freedom=math.inf)
 
 
 def posterior_of(sample, families, **options):
-    return Analysis(sample, options_from(families, **options)).posterior
+    return SampleModel(sample, options_from(families, **options)).posterior
 
 
 def limits_with_no_departure(sample, family, p):

@@ -74,11 +74,16 @@ def read_modes(roles: Roles, column: Column, rows: Indices, running: Flags) -> F
 
 def of_one_mode(sample: Sample, is_its: Flags) -> Sample:
     """With the other failures as suspensions."""
+    closed = sample.closed_left
     last_running = np.where(sample.left, np.minimum(sample.upper, 0.0), sample.lower)
-    return Sample.from_intervals(
-        np.where(is_its, sample.lower, last_running),
-        np.where(is_its, sample.upper, np.inf),
-        counts=sample.counts,
-        entry=sample.entry,
-        row_numbers=sample.row_numbers,
-    ).described(sample.notes, sample.terms)
+    return (
+        Sample.from_intervals(
+            np.where(is_its, sample.lower, last_running),
+            np.where(is_its, sample.upper, np.inf),
+            entry=sample.entry,
+            row_numbers=sample.row_numbers,
+            closed_left=None if closed is None else closed & (is_its | sample.right),
+        )
+        .weighted(sample.counts)
+        .described(sample.notes, sample.terms)
+    )

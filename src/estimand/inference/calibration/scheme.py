@@ -44,12 +44,6 @@ class Scheme(NamedTuple):
     """Where a unit that never fails is last seen."""
 
 
-def events_in(sample: Sample) -> int:
-    """The number of units that say where the distribution lies."""
-    tally = sample.tally
-    return tally["exact"] + tally["interval"] + min(tally["left"], tally["right"])
-
-
 def as_positive(sample: Sample) -> Sample:
     """Entry at zero is then none, and (0, u] beside exact values is a non-detect."""
     from_zero = sample.interval & (sample.lower == 0) & sample.exact.any()

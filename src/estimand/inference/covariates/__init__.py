@@ -1,5 +1,4 @@
-"""The main job with covariates or sampling weights. Start at `entry.py`.
+"""The main job with covariates.
 
-A `JointFit` holds what all conditions share. Each `Condition` then gets an `Analysis` of its own,
-which answers as that of one sample does.
+A `JointFit` holds what all conditions share, and a `ConditionModel` gives its curves under one.
 """

@@ -4,42 +4,43 @@ The curves are those of one sample, the residuals. Each is paired with a draw of
 and moved and stretched as far as those coefficients would have moved and stretched the residuals.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields
 from functools import cached_property, partial
 
 import numpy as np
 
+from estimand.core.notes import Note
 from estimand.data.background import Background, CarriedBackground
+from estimand.data.recording import Recording
 from estimand.data.sample import Floats, Sample
-from estimand.inference.analysis import Analysis
-from estimand.inference.covariates.conditions import Condition
+from estimand.distributions.background import all_cause, lifetime_knots
+from estimand.distributions.curves import Curves
+from estimand.distributions.piecewise import tabulate
+from estimand.inference.conditions import Condition
 from estimand.inference.covariates.smooth import Drawn, Effects, SmoothPosterior
 from estimand.inference.covariates.standardising import relative_logits, standardised
-from estimand.inference.flexible.all_cause import AllCauseCurves, all_cause
-from estimand.inference.flexible.curves import Curves
-from estimand.inference.flexible.recording import Recording
+from estimand.inference.flexible.tail import with_bounded_tail
+from estimand.inference.models.model import DrawOwner
+from estimand.inference.models.sample import SampleModel
 from estimand.inference.options import Options
 from estimand.likelihood.covariates.units import Units
 
 
-def weighted_sample(lower: Floats, upper: Floats, entry: Floats, weights: Floats) -> Sample:
-    """A sample whose counts need not be whole."""
-    sample = Sample.from_intervals(lower, upper, entry=entry)
-    vars(sample).update(counts=weights, n=max(round(weights.sum()), 1))
-    return sample
+class Errors(DrawOwner):
+    def __init__(
+        self, units: Units, options: Options, on_log: bool, background: Background | None
+    ) -> None:
+        super().__init__()
+        self.units, self.options, self.on_log, self.background = units, options, on_log, background
+        self.recording = Recording(0.0 if on_log else None)  # residuals lie on no step
 
-
-@dataclass(frozen=True, eq=False)
-class Errors:
-    units: Units
-    options: Options
-    on_log: bool
-    background: Background | None = None
-
-    @cached_property
+    @property
     def drawn(self) -> Drawn:
-        rng = np.random.default_rng([self.options.seed, 3])
-        return SmoothPosterior.of(self.units, self.on_log).draw(self.options.curves, rng)
+        def draw() -> Drawn:
+            rng = np.random.default_rng([self.options.seed, 3])
+            return SmoothPosterior.of(self.units, self.on_log).draw(self.options.curves, rng)
+
+        return self._owned("coefficients", draw)
 
     @property
     def best(self) -> Effects:
@@ -55,49 +56,41 @@ class Errors:
         return np.where(values == -np.inf, values, np.exp(y)) if self.on_log else y
 
     @cached_property
-    def analysis(self) -> Analysis:
-        """That of the residuals."""
+    def _of_residuals(self) -> SampleModel:
         units = self.units
-        ends = units.lower, units.upper, units.entry
-        if not len(units.columns):
-            sample = weighted_sample(*ends, units.weights)
-            vars(sample)["background"] = self.background
-            return Analysis(sample, self.options)
-        lower, upper, entry = map(self.residuals, ends)
-        sample = weighted_sample(lower, upper, entry, units.weights)
+        lower, upper, entry = map(self.residuals, (units.lower, units.upper, units.entry))
+        sample = Sample.from_intervals(lower, upper, entry=entry).weighted(units.weights)
         if self.background:
             at_one, at_e = (np.log(self.residuals(np.full(lower.size, x))) for x in (1, np.e))
             own = {each.name: getattr(self.background, each.name) for each in fields(Background)}
             vars(sample)["background"] = CarriedBackground(
                 **own, shifts=-at_one / (at_e - at_one), powers=1 / (at_e - at_one)
             )
-        analysis = Analysis(sample, self.options)
-        analysis.recording = Recording(0.0 if self.on_log else None)  # residuals lie on no step
-        return analysis
+        return SampleModel(sample, self.options, recording=self.recording)
 
-    def at(self, curves: Curves, condition: Condition, every: int = 1) -> Curves:
-        """The residuals' curves under a condition: all of them, or one in `every`."""
-        recording, population = curves._recording, condition.population
-        if isinstance(curves, AllCauseCurves) and curves.excess:
-            curves = curves.excess
-        if every > 1:
-            values, logits = curves._values[:, ::every].copy(), curves._logits[:, ::every].copy()
-            curves = replace(
-                curves, draws=values.shape[1], _values=values, _logits=logits, _sums={}
-            )
-        if not len(self.units.columns):
-            return all_cause(curves, recording, population) if population else curves
-        (drawn, worth, _), located, centre = self.drawn, self.units.locations, self.best.centre
-        drawn = Effects(*(own[::every] for own in drawn))
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What the sampler of the residuals' curves has to say."""
+        if self._of_residuals.sampler_notes is None:
+            self._owned("curves", self._of_residuals.drawing)
+        return self._of_residuals.sampler_notes or ()
+
+    def at(self, condition: Condition) -> Curves:
+        """The residuals' curves under a condition."""
+        drawing = self._owned("curves", self._of_residuals.drawing)
+        (drawn, efficiency, _), located = self.drawn, self.units.locations
         with np.errstate(over="ignore"):
             stretches = np.exp(drawn.log_scale + condition.rows[:, located:] @ drawn.spread.T)
-        shifts = (
-            centre * (1 - stretches) + drawn.centre + condition.rows[:, :located] @ drawn.location.T
-        )
-        curves = replace(curves, efficiency=min(curves.efficiency, worth))
-        shares = condition.shares
-        if population is None:
-            return standardised(curves, shifts, stretches, shares)
-        typical = standardised(curves, shares[None] @ shifts, shares[None] @ stretches, np.ones(1))
-        mixed = partial(relative_logits, curves, shifts, stretches, condition)
-        return all_cause(typical, recording, population, mixed if shares.size > 1 else None)
+        shifts = self.best.centre * (1 - stretches) + drawn.centre
+        shifts += condition.rows[:, :located] @ drawn.location.T
+        shares, population = condition.shares, condition.population
+        if population is None or shares.size == 1:
+            curves = with_bounded_tail(*standardised(drawing, shifts, stretches, shares))
+        else:
+            typical = standardised(
+                drawing, shares[None] @ shifts, shares[None] @ stretches, np.ones(1)
+            )
+            mixed = partial(relative_logits, drawing.curves, shifts, stretches, condition)
+            curves = tabulate(mixed, lifetime_knots(typical[0], population), drawing.curves)
+        curves.efficiency = min(curves.efficiency, efficiency)
+        return all_cause(curves, population) if population else curves

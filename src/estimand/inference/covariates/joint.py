@@ -12,15 +12,12 @@ from estimand.core.notes import Note
 from estimand.data.columns.variables import Factor
 from estimand.data.design import Design
 from estimand.data.sample import Floats, Sample
-from estimand.families.contract import LIMIT, UPPER
+from estimand.families.contract import UPPER
+from estimand.inference.conditions import Condition, condition_of, variables_of
 from estimand.inference.contradiction import contradiction
-from estimand.inference.covariates.conditions import Condition, condition_of, variables_of
-from estimand.inference.covariates.errors import Errors, weighted_sample
-from estimand.inference.covariates.family_draws import draw_family
-from estimand.inference.covariates.standardising import MixedDrawn
+from estimand.inference.covariates.errors import Errors
 from estimand.inference.ensemble import Member, members_of
-from estimand.inference.family_curves import FamilyCurves
-from estimand.inference.mixture import Mixture
+from estimand.inference.models.model import DrawOwner
 from estimand.inference.options import Options
 from estimand.likelihood.background import check_positive
 from estimand.likelihood.covariates.checks import Check, checks_of, conditions_of
@@ -28,14 +25,15 @@ from estimand.likelihood.covariates.existence import check_maximum, check_values
 from estimand.likelihood.covariates.fit import QUANTILE, CovariateFit, check_family, has_spread
 from estimand.likelihood.covariates.layout import Layout
 from estimand.likelihood.covariates.parameters import parameters_of
-from estimand.likelihood.covariates.weighting import design_effect
-from estimand.likelihood.drawn import Drawn
+from estimand.likelihood.covariates.weighting import design_effect, weights_note
+from estimand.likelihood.curves import FamilyCurves
 from estimand.likelihood.model import ParametricModel
+from estimand.likelihood.posterior import draw_parameters
 from estimand.likelihood.rows import Rows
 from estimand.nonparametric import Nonparametric
 
 
-class JointFit:
+class JointFit(DrawOwner):
     """Every candidate's fit to all the units. Nothing is drawn until it is needed."""
 
     def __init__(self, design: Design, options: Options) -> None:
@@ -58,9 +56,11 @@ class JointFit:
             self.members = self._fitted(self.layout)
         if not self.usable:
             reasons = "; ".join(dict.fromkeys(str(member.reason) for member in self.members))
-            remedy = '; try criterion="aic", or one family' * ("AICc" in reasons)
+            is_too_small = any(member.log_prior == -np.inf for member in self.members)
+            remedy = '; try criterion="aic", or one family' if is_too_small else ""
             raise NoEstimateError(f"no estimate: {reasons}{remedy}")
         self.errors = Errors(self.layout.units, options, self.on_log, design.sample.background)
+        super().__init__(self.errors)
 
     def _fitted(self, layout: Layout) -> tuple[Member, ...]:
         candidates = self.options.candidates
@@ -78,15 +78,19 @@ class JointFit:
         return [member for member in self.members if member.usable]
 
     @property
+    def plausible(self) -> list[Member]:
+        return [member for member in self.members if member.plausible]
+
+    @property
     def best(self) -> Any:
         return max(self.usable, key=lambda member: member.weight).fitted
 
     @cached_property
-    def fingerprint(self) -> tuple[bytes, Options]:
-        """Fits with the same one have the same draws."""
+    def fingerprint(self) -> bytes:
+        """Fits with the same one, and the same options, have the same draws."""
         units = self.layout.units
         arrays = np.vstack((units.lower, units.upper, units.entry, units.weights, units.columns))
-        return sha256(arrays.tobytes()).digest(), self.options
+        return sha256(arrays.tobytes()).digest()
 
     def condition(self, at: Mapping[Any, Any]) -> Condition:
         effects, best = np.ones(len(self.layout.units.columns)), self.best
@@ -137,7 +141,7 @@ class JointFit:
         lower, upper, entry = np.where(np.isfinite(y), hazards.clip(1e-100, 1e100), y).T
         lower[np.isinf(lower) & np.isinf(upper)] = 0.0
         entry[entry >= upper] = -np.inf
-        return weighted_sample(lower, upper, entry, units.weights)
+        return Sample.from_intervals(lower, upper, entry=entry).weighted(units.weights)
 
     @cached_property
     def whole_residuals(self) -> Sample:
@@ -148,7 +152,7 @@ class JointFit:
         ends = np.array((units.lower, units.upper, units.entry))
         known = [background.cumulative_hazard(0 * x, x) for x in np.nan_to_num(ends, posinf=0)]
         lower, upper, entry = np.add((own.lower, own.upper, own.entry), known)
-        return weighted_sample(lower, upper, entry, own.counts)
+        return Sample.from_intervals(lower, upper, entry=entry).weighted(own.counts)
 
     def at_hazards(self, rows: Floats, hazards: Floats) -> Floats:
         """Under the best candidate, each row's values at some cumulative hazards."""
@@ -164,14 +168,9 @@ class JointFit:
         rows = np.broadcast_to(rows, (len(ends), rows.shape[1]))
         moved = np.where(np.isfinite(ends), self.at_hazards(rows, ends).clip(-1e140, 1e140), ends)
         moved[moved[:, 2] >= moved[:, 1], 2] = -np.inf
-        return weighted_sample(moved[:, 0], moved[:, 1], moved[:, 2], own.counts)
-
-    def sketch(self, condition: Condition, strategy: str, draws: int) -> Any:
-        """Curves for a plot: about so many flexible ones, or the families'."""
-        if strategy != "flexible":
-            return self.family_curves(condition)
-        curves = self.errors.analysis.posterior.curves
-        return self.errors.at(curves, condition, max(curves.draws // draws, 1))
+        return Sample.from_intervals(moved[:, 0], moved[:, 1], entry=moved[:, 2]).weighted(
+            own.counts
+        )
 
     @cached_property
     def is_contradicted(self) -> bool:
@@ -179,42 +178,26 @@ class JointFit:
         if self.is_weighted:
             return False
         rows = Rows(np.ones((3, 1)), True)
-        standard = Mixture([ParametricModel.of("exponential", {"rate": 1}).fit(rows)], [1.0])
+        standard = FamilyCurves(ParametricModel.of("exponential", {"rate": 1}).fit(rows))
         return contradiction(standard, Nonparametric(self.whole_residuals), 0.0) is not None
 
     def notes(self, strategy: str) -> Iterator[Note]:
         yield from (check.note for check in self.checks)
         if strategy != "flexible" and self.is_contradicted:
-            which = ", the best of the candidates" * (len(self.members) > 1)
+            which = ", the best of the candidates" if len(self.members) > 1 else ""
             yield Note("contradicted", f"The residuals contradict {self.best.model.name}{which}.")
         if self.is_weighted:
-            size, units = self.layout.units.weights.sum(), self.design.sample.n
-            text = f"Under the sampling weights, the {units:,} units are worth about {size:,.0f}."
-            yield Note("weights", text)
+            yield weights_note(self.design.sample.n, self.layout.units.weights)
+        if strategy == "flexible":
+            yield from self.errors.notes
 
-    @cached_property
-    def family_draws(self) -> tuple[list[tuple[CovariateFit, Floats]], np.ndarray, float]:
-        """Each candidate's points, the candidate of each draw, and what share a draw is worth."""
-        members = [m for m in self.usable if m.fitted.status < LIMIT or m.plausible]
-        draws, ends = self.options.family_curves, np.cumsum([m.weight for m in members])
-        counts = np.diff(np.round(draws * ends / ends[-1]).astype(int), prepend=0)
-        streams = np.random.default_rng([self.options.seed, 2]).spawn(len(members) + 1)
-        parts, worth = [], 0.0
-        for member, count, stream in zip(members, counts.tolist(), streams, strict=False):
-            if count:
-                fit: Any = member.fitted
-                points, own = draw_family(fit, count, stream)
-                parts.append((fit, points))
-                worth += own * count / draws
-        owners = streams[-1].permutation(np.arange(len(parts)).repeat(counts[counts > 0]))
-        return parts, owners, worth
+    @property
+    def family_points(self) -> list[tuple[Floats, float]]:
+        """Each plausible candidate's posterior draws, and their efficiency."""
 
-    def family_curves(self, condition: Condition) -> FamilyCurves:
-        drawn, owners, worth = self.family_draws
-        parts: list[Any] = []
-        for fit, points in drawn:
-            thetas = fit.thetas(condition.rows, points).swapaxes(0, 1)
-            fits = condition.all_cause([fit] * len(thetas))
-            groups = list(map(Drawn, fits, map(np.ascontiguousarray, thetas)))
-            parts.append(MixedDrawn(groups, condition.shares) if len(groups) > 1 else groups[0])
-        return FamilyCurves(owners.size, self.options.seed, worth, tuple(parts), owners)
+        def draw(member: Any) -> tuple[Floats, float]:
+            rng = np.random.default_rng([self.options.seed, 2, self.members.index(member)])
+            fit, count = member.fitted, self.options.family_curves
+            return draw_parameters(fit, fit.units, count, rng)
+
+        return self._owned("families", lambda: list(map(draw, self.plausible)))

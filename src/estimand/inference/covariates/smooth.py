@@ -9,17 +9,15 @@ import numpy as np
 
 from estimand.core.errors import NoEstimateError
 from estimand.data.sample import Floats
-from estimand.inference.covariates.jeffreys import Jeffreys
-from estimand.inference.covariates.sampling import draw_points, widest_scale
 from estimand.inference.covariates.smooth_density import Smooth, log_likelihoods
-from estimand.inference.flexible.density import WALL_SD
+from estimand.likelihood.covariates.jeffreys import Jeffreys
+from estimand.likelihood.covariates.sampling import draw_points
 from estimand.likelihood.covariates.units import Units
+from estimand.likelihood.priors import WALL_SD, survivors_to_entry, widest_scale
 from estimand.numerics.newton import maximise
 
 DEPARTURE = 0.35
 """The standard deviation of the log slope's Brownian motion about the logistic, over one logit."""
-
-_REACHED_ENTRY = 1.5  # made-up units, as for one sample
 
 
 class Effects(NamedTuple):
@@ -74,10 +72,13 @@ class SmoothPosterior:
         rows = np.column_stack(
             (*((end - origin) / unit for end in (*ends, entry)), weights, background)
         )
-        model = Smooth(
-            rows, np.column_stack((np.ones(places.size), *units.columns)), 1 + units.locations,
-            0, 1.0, 0.0, float(weights.sum() / (weights.sum() + _REACHED_ENTRY)),
-        )  # fmt: skip
+        # The prior's survivors cancel their share of each unit's entry.
+        late, entry_share = np.isfinite(entry), 1.0
+        if late.any():
+            survivors = survivors_to_entry(entry[late], weights[late], weights.sum()).units
+            entry_share = float(weights[late].sum() / (weights[late].sum() + survivors))
+        every_column = np.column_stack((np.ones(places.size), *units.columns))
+        model = Smooth(rows, every_column, 1 + units.locations, 0, 1.0, 0.0, entry_share)
         start = np.concatenate(([0.0], trend / unit, np.zeros(units.spreads + 1)))
         largest = math.log(widest_scale(np.ptp(places), on_log) / unit)
         logistic = cls(units, model, origin, unit, largest, np.zeros((3, 0)), start)

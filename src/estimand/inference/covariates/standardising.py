@@ -1,28 +1,30 @@
-"""The distribution of a mix of units: drawn curves, or one family's draws, averaged over them."""
-
-import math
-from dataclasses import dataclass, replace
-from typing import Any
+"""The flexible curves of a mix of units, tabulated, since a lazy mixture is 60 times slower."""
 
 import numpy as np
 
 from estimand.data.sample import Floats
-from estimand.families.contract import DENSITY, LOWER, UPPER
-from estimand.inference.covariates.conditions import Condition
-from estimand.inference.flexible.curves import Curves
+from estimand.distributions.curves import Indices
+from estimand.distributions.piecewise import PiecewiseCurves
+from estimand.inference.conditions import Condition
+from estimand.inference.flexible.posterior import Drawing
 from estimand.jit import elementary
 from estimand.jit.decorators import entry
 from estimand.jit.pointers import scratch
-from estimand.likelihood.drawn import Drawn
 
 _FEW_GROUPS = 12
 
 
-def standardised(curves: Curves, shifts: Floats, stretches: Floats, shares: Floats) -> Curves:
-    """The mixture of the curves at shift + stretch y, which have a row for each of `shares`."""
-    values, logits = curves._values, curves._logits
+def standardised(
+    drawing: Drawing, shifts: Floats, stretches: Floats, shares: Floats
+) -> tuple[PiecewiseCurves, int]:
+    """The mixture of the curves at shift + stretch y, and its knot at the last event.
+
+    The shifts and stretches have a row for each of `shares`, and a column for each draw.
+    """
+    curves = drawing.curves
+    values, logits = curves.knots, curves.logits
     if shares.size == 1:
-        return replace(curves, _values=shifts + stretches * values, _sums={})
+        return curves.through(shifts + stretches * values, logits), drawing.last_event
     # A mixture bends between its members' knots, the more sharply the fewer they are.
     cuts = 4 if shares.size <= _FEW_GROUPS else 2
     steps = np.diff(values, axis=0)[:, None] * np.arange(cuts)[:, None] / cuts
@@ -42,22 +44,24 @@ def standardised(curves: Curves, shifts: Floats, stretches: Floats, shares: Floa
     _mix(y, t, shifts, stretches, shares[:, None].repeat(len(knots), axis=1), grid, mixed)
     levels_off = curves.cured() > 0
     mixed[levels_off, -2:] = logits[-1, levels_off, None]
-    last_event = np.median((grid < high[cuts * curves._last_event, :, None]).sum(axis=1))
-    return replace(
-        curves, _values=grid.T.copy(), _logits=mixed.T.copy(), _sums={},
-        _last_event=min(int(last_event), len(knots) - 2),
-    )  # fmt: skip
+    last_event = np.median((grid < high[cuts * drawing.last_event, :, None]).sum(axis=1))
+    return curves.through(grid.T, mixed.T), min(int(last_event), len(knots) - 2)
 
 
 def relative_logits(
-    curves: Curves, shifts: Floats, stretches: Floats, condition: Condition, y: Floats, which: Any
+    curves: PiecewiseCurves,
+    shifts: Floats,
+    stretches: Floats,
+    condition: Condition,
+    y: Floats,
+    indices: Indices | None,
 ) -> Floats:
     """The mixture's relative survival, in which each group counts by its expected survivors."""
-    order = y.argsort()
+    order, which = y.argsort(), slice(None) if indices is None else indices
     hazards = np.array([own.cumulative_hazard(np.exp(y[order])) for own in condition.expected])
     shares = condition.shares[:, None] * np.exp(hazards.min(axis=0) - hazards)
     values, logits, shifts, stretches = (
-        it[:, which].T.copy() for it in (curves._values, curves._logits, shifts, stretches)
+        it[:, which].T.copy() for it in (curves.knots, curves.logits, shifts, stretches)
     )
     grid = np.tile(y[order], (len(values), 1))
     _mix(values, logits, shifts, stretches, shares, grid, mixed := np.empty_like(grid))
@@ -93,40 +97,3 @@ def _mix(
             out[draw, k] = elementary.log(below[k] / above[k])
         # Equal logits at the end would mean a curve that levels off.
         out[draw, size - 1] = max(out[draw, size - 1], out[draw, size - 2] + 1e-9)
-
-
-@dataclass(frozen=True, eq=False)
-class MixedDrawn:
-    """Answers as `Drawn` does."""
-
-    groups: list[Drawn]
-    shares: Floats
-
-    def log_of(self, what: int, x: Floats) -> Floats:
-        terms = zip(self.groups, np.log(self.shares), strict=True)
-        return np.logaddexp.reduce([own.log_of(what, x) + log_share for own, log_share in terms])
-
-    def restricted_mean(self, horizons: Floats, force: float) -> Floats:
-        means = [own.restricted_mean(horizons, force) for own in self.groups]
-        return np.tensordot(self.shares, means, 1)
-
-    def at_hazard(self, hazards: Floats) -> Floats:
-        """By Newton's method on the logit, between the groups' own quantiles."""
-        on_log = self.groups[0].fitted.model.family.on_log
-        unscaled = np.exp if on_log else np.asarray
-        with np.errstate(all="ignore"):
-            ends = np.array([own.at_hazard(hazards) for own in self.groups])
-            ends = np.log(ends).clip(-700, 700) if on_log else ends
-            low, high, goal = ends.min(axis=0), ends.max(axis=0), np.log(np.expm1(hazards))
-            y = np.median(ends, axis=0)
-            for _ in range(60):
-                below, above, density = (
-                    self.log_of(it, unscaled(y)) for it in (LOWER, UPPER, DENSITY)
-                )
-                excess = below - above - goal
-                if not ((np.abs(excess) > 1e-6) & (high - low > 1e-9 * np.abs(y))).any():
-                    break
-                low, high = np.where(excess < 0, y, low), np.where(excess < 0, high, y)
-                y = y - excess * np.exp(below + above - density - y * on_log)
-                y = np.where((low <= y) & (y <= high), y, (low + high) / 2)
-            return np.where(on_log & (y > 699), math.inf, unscaled(y))

@@ -8,12 +8,13 @@ from typing import Self
 
 import numpy as np
 
+from estimand.data.recording import Recording
 from estimand.data.sample import Floats
 from estimand.families.contract import LIMIT, LOWER, UPPER
+from estimand.families.presets import CURE_PRIOR
 from estimand.inference.ensemble import Member
 from estimand.inference.flexible.density import GRID_SIZE, GRID_START, GRID_STEP
 from estimand.inference.flexible.plateau import windows
-from estimand.inference.flexible.recording import Recording
 from estimand.likelihood.model import Fitted, ParametricModel
 from estimand.numerics.weights import penalty
 
@@ -37,6 +38,7 @@ class Centre:
     """Whether the candidate fixes its spread, as the exponential does on the log scale."""
     plateau: tuple[float, float] | None = None
     """For a cure form, the prior mean and standard deviation of the probit of those that fail."""
+    has_cure_form: bool = False
 
     @classmethod
     def logistic(cls) -> Self:
@@ -73,39 +75,36 @@ def centres_of(
     sound = [m for m in fitted if _shape_count(m) <= 2 or m.status == "ok"]
     centres = []
     for member in sound or fitted:
-        model = member.candidate.model
+        candidate, model = member.candidate, member.candidate.model
         log_slopes = _log_slopes(member.fitted.excess.uncured, recording)
         if log_slopes is None:
             continue
         family, count = model.family, _shape_count(member)
         extra = count > 2
         cost = penalty(criterion, count, n) - penalty(criterion, 2, n) if extra else 0.0
-        if extra and family.heavy and not family.on_log:
-            # The GEV alone has a tail index. Its rivals share one light tail that few samples can
-            # reject, so it weighs as much as all of them; its own prior slope is penalty enough.
-            cost = -2 * math.log(max(len(sound) - 1, 1))
         own_scale = family.shrinks and not family.discrete
         own_scale &= not family.estimates_threshold  # a known shape then leaves the spread free
         own_scale &= family.on_log == (recording.origin is not None)
         centres.append(
             Centre(
                 log_slopes,
-                math.log(member.candidate.prior) - (cost / 2 if sound else 0.0),
+                math.log(candidate.prior * candidate.curve_prior) - (cost / 2 if sound else 0.0),
                 extra,
                 own_scale and not math.isnan(member.fitted.record["fixed"][0, 1]),
                 _plateau(model),
+                candidate.cure,
             )
         )
     return centres or [Centre.logistic()]
 
 
-def with_plateaus(centres: Sequence[Centre], share: float) -> list[Centre]:
-    """With cure forms of the simplest centres beside them, which get this share of the prior."""
+def with_cure_forms(centres: Sequence[Centre]) -> list[Centre]:
+    """The centres, and the cure forms of those that have one, or else of all."""
     plain = [centre for centre in centres if not centre.plateau] or centres
-    simple = [centre for centre in plain if not centre.fitted_shape] or plain
-    every, own = (np.logaddexp.reduce([c.log_prior for c in group]) for group in (centres, simple))
-    shift = every - own + math.log(share / (1 - share))
-    return [*centres, *(replace(c, log_prior=c.log_prior + shift, plateau=UNIFORM) for c in simple)]
+    chosen = [centre for centre in plain if centre.has_cure_form] or plain
+    every, own = (np.logaddexp.reduce([c.log_prior for c in group]) for group in (centres, chosen))
+    shift = every - own + math.log(CURE_PRIOR / (1 - CURE_PRIOR))
+    return [*centres, *(replace(c, log_prior=c.log_prior + shift, plateau=UNIFORM) for c in chosen)]
 
 
 def _plateau(model: ParametricModel) -> tuple[float, float] | None:

@@ -15,6 +15,7 @@ from estimand.inference.flexible.plateau import NO_CURE, level_off, pull_back
 from estimand.jit import elementary
 from estimand.jit.decorators import entry, inline, summing
 from estimand.jit.pointers import Pointer, advance, pointer, scratch
+from estimand.likelihood.priors import WALL_SD
 
 NODES = 4
 """A row's weight is shared between the nearest two of this many nodes in its piece."""
@@ -22,9 +23,6 @@ NODES = 4
 GRID_SIZE, GRID_STEP = 128, 0.5
 GRID_START = -GRID_STEP * GRID_SIZE / 2
 """Each candidate is tabulated at these logits, and is straight beyond them."""
-
-WALL_SD = 0.5
-"""How softly the prior ends beyond the largest scale, or the least."""
 
 _DIFFERENCE = 1e-5
 

@@ -9,12 +9,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from estimand.data.background import PRIOR_DEATHS, Background
+from estimand.data.background import Background
+from estimand.data.recording import Recording
 from estimand.data.sample import Floats
-from estimand.inference.flexible.recording import Recording
 from estimand.jit import elementary
 from estimand.jit.decorators import summing
 from estimand.jit.pointers import Pointer, advance, scratch
+from estimand.likelihood.priors import PRIOR_DEATHS
 
 _NARROW = 1e-3  # of a piece
 _LOG_NOTHING = -460.0

@@ -7,16 +7,17 @@ from typing import Self
 
 import numpy as np
 
-from estimand.data.background import PRIOR_DEATHS, Background
+from estimand.data.background import Background
+from estimand.data.recording import Recording, distinct
 from estimand.data.sample import Flags, Floats, Sample
 from estimand.inference.flexible.density import NODES
 from estimand.inference.flexible.excess import deaths_of, on_pieces, prior_rows
-from estimand.inference.flexible.recording import Recording, distinct
+from estimand.likelihood.priors import PRIOR_DEATHS, survivors_to_entry
 
 MOST_EVENTS = 1e7
 """More events count as this many, which already fix the curve to 1 part in 3,000."""
 
-_TO_FIRST_ENTRY, _TO_ANY_ENTRY = 1.5, 5.0
+_TO_ANY_ENTRY = 5.0  # made-up units that go on from the first entry to the others
 _FEW_ENDS = 24  # up to this many distinct interval ends are all knots
 _PIECES = 14  # at least so many, where there are enough events
 _MOST_HEAPS, _HEAP_WIDTH = 16, 2e-4  # of the data's range
@@ -152,16 +153,15 @@ def _heaps(values: Floats, ties: Floats, span: float) -> tuple[Flags, Floats]:
 
 
 def _entries(times: Floats, weights: Floats, units: float) -> Floats:
-    """With the prior, as a few made-up units that were watched from the start up to an entry.
+    """With the prior's made-up survivors, each of which cancels that much of an entry.
 
-    Without those that reach the first entry, nearly all the population might have failed unseen.
-    Without those that go on to the others, a thin early risk set biases F upward.
+    Some also go on from the first entry to the others, as a thin early risk set biases F upward.
     """
     kept = weights * units / (units + _TO_ANY_ENTRY)
     if not times.size:
         return np.array((times, kept))
-    first = (weights - kept).sum() - _TO_FIRST_ENTRY * weights.sum() / units
-    return np.array((np.append(times, times.min()), np.append(kept, first)))
+    first, survivors = survivors_to_entry(times, weights, units)
+    return np.array((np.append(times, first), np.append(kept, (weights - kept).sum() - survivors)))
 
 
 def _ranks_to(middle: float, events: float) -> Floats:

@@ -16,6 +16,7 @@ from estimand.inference.flexible.laplace import approximate
 from estimand.inference.flexible.pieces import Observations, Pieces
 from estimand.inference.flexible.plateau import NO_CURE
 from estimand.inference.flexible.prior import FLAT_SD, Departure, Layout, precision_of, rises_beyond
+from estimand.likelihood.priors import widest_scale
 
 ROUNDS = 3
 _BEYOND_EVENTS = np.array([0.6, 1.3, 2.2, 3.4, 5.0, 7.5])  # knots, in logits
@@ -132,8 +133,7 @@ class Pilot:
                 mean, sd = centre.plateau or (NO_CURE, 0.0)
                 own = (self.probit - mean) / sd if sd and self.probit is not None else 0.0
                 starts[centre] = np.append(starts[centre], own)
-        # With one or two events, a flat prior on the log scale would leave no posterior.
-        largest_scale = max(widths.sum(), 3.0) if self.on_log else 10 * widths.sum()
+        largest_scale = widest_scale(widths.sum(), self.on_log)
         plateaus = [(*(c.plateau or (NO_CURE, 0.0)), self.least_log_scale) for c in centres]
         model = Components(
             np.array((widths, pieces.exact, shares)), pieces.nodes, pieces.pairs,

@@ -1,7 +1,7 @@
 """From a sample and its candidates to drawn curves."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from estimand.core.errors import NoEstimateError
+from estimand.core.notes import Note
 from estimand.data.sample import Floats
-from estimand.inference.flexible.all_cause import all_cause
+from estimand.distributions.piecewise import PiecewiseCurves
 from estimand.inference.flexible.centres import Centre
-from estimand.inference.flexible.curves import Curves
 from estimand.inference.flexible.density import GRID_SIZE, GRID_START, GRID_STEP, Components
 from estimand.inference.flexible.laplace import approximate
 from estimand.inference.flexible.pieces import Observations
@@ -38,6 +38,40 @@ class Component(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Drawing:
+    """The sampler's curves, before their tail is bounded, and what it took to make it settle."""
+
+    curves: PiecewiseCurves
+    last_event: int
+    """The knot at the last event."""
+    tempering: float = 1.0
+    """What each unit counted as."""
+    plateaus_dropped: bool = False
+    prior_deaths: float = 0.0
+    """With a background, the excess deaths that the prior added, if more than usual."""
+
+    def notes(self) -> Iterator[Note]:
+        if self.prior_deaths:
+            yield Note(
+                "prior-deaths",
+                "The excess is barely seen, so for the sampler to settle the prior added "
+                f"{self.prior_deaths:g} excess deaths. That lowers survival a little.",
+            )
+        if self.plateaus_dropped:
+            yield Note(
+                "no-plateau",
+                "The sampler did not settle with a cured share, so no curve levels off. Far "
+                "survival may be higher than the interval allows.",
+            )
+        if self.tempering < 1:
+            yield Note(
+                "tempered",
+                f"For the sampler to settle, each row was counted as {self.tempering:.2g} of one, "
+                "which widens the interval.",
+            )
+
+
+@dataclass(frozen=True, eq=False)
 class Posterior:
     observed: Observations
     centres: Sequence[Centre]
@@ -45,11 +79,6 @@ class Posterior:
     seed: int
     threads: int = 1
     departure: Departure = field(default_factory=Departure)
-
-    @property
-    def curves(self) -> Curves:
-        """Curves take megabytes, so only the latest few are kept. The others come out the same."""
-        return _remembered(self)
 
     @cached_property
     def pilot(self) -> Pilot:
@@ -89,7 +118,7 @@ class Posterior:
                 components.append(Component(centre, own, log_weight, pilot))
         return components
 
-    def draw(self) -> Curves:
+    def draw(self) -> Drawing:
         """Very many units can pin the posterior to a thin, curved ridge that no chain follows.
         They then count for fewer, which only widens it."""
         try:
@@ -98,18 +127,18 @@ class Posterior:
             # Where the life table explains nearly every death, the trouble is too little to go on.
             if self.observed.background and self.observed.prior_deaths < _MOST_PRIOR_DEATHS:
                 firmer = replace(self.observed, prior_deaths=3 * self.observed.prior_deaths)
-                curves = replace(self, observed=firmer).draw()
-                return replace(curves, _prior_deaths=curves._prior_deaths or firmer.prior_deaths)
+                drawing = replace(self, observed=firmer).draw()
+                return replace(drawing, prior_deaths=drawing.prior_deaths or firmer.prior_deaths)
             if (events := self.observed.events) < 2 * _FEWEST_EVENTS:
                 plain = [centre for centre in self.centres if not centre.plateau]
                 if not 0 < len(plain) < len(self.centres):
                     raise
                 return replace(replace(self, centres=plain).draw(), plateaus_dropped=True)
         share = max(min(0.1, 3000 / events), _FEWEST_EVENTS / events)
-        curves = replace(self, observed=self.observed.tempered(share)).draw()
-        return replace(curves, tempering=share * curves.tempering)
+        drawing = replace(self, observed=self.observed.tempered(share)).draw()
+        return replace(drawing, tempering=share * drawing.tempering)
 
-    def _draw(self) -> Curves:
+    def _draw(self) -> Drawing:
         pilot, components = self.pilot, self.components()
         centres, priors, log_weights, pilots = zip(*components, strict=True)
         model, start = _model(components)
@@ -125,10 +154,9 @@ class Posterior:
         if cured.any():
             values, logits = levelled(values, logits, chain.logits[:, -1])
         last_event = int(layout.edges[np.flatnonzero(layout.among_events)[-1] + 1])
-        return Curves(
-            self.draws, self.seed, chain.efficiency, self.observed.recording, values, logits,
-            last_event,
-        )  # fmt: skip
+        origin = self.observed.recording.origin
+        curves = PiecewiseCurves(values, logits, origin, self.seed, chain.efficiency)
+        return Drawing(curves, last_event)
 
     def _unseen(self, model: Components, priors: Sequence[Gaussian], chain: Draws) -> Floats:
         """The log slopes of the parts that the chain leaves out, a column a draw."""
@@ -140,14 +168,6 @@ class Posterior:
             given = (chain.points[own, 1 : self.pilot.logits.size] - level) @ prior.gain
             slopes[own] = level + given + normals[own] @ prior.factor
         return np.ascontiguousarray(slopes.T)
-
-
-@lru_cache(maxsize=4)
-def _remembered(posterior: Posterior) -> Curves:
-    curves, observed = posterior.draw(), posterior.observed
-    if observed.background is None:
-        return curves
-    return all_cause(curves, observed.recording, observed.background.expected)
 
 
 def _model(components: Sequence[Component]) -> tuple[Components, Floats]:

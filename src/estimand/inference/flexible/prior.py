@@ -44,8 +44,6 @@ class Departure:
     """The standard deviation of a slope throughout, for a candidate whose shape was fitted."""
     freedom: float = 4.0
     """The degrees of freedom of the steps, whose heavy tails admit a gap, a heap or a plateau."""
-    plateau: float = 0.5
-    """The prior chance that a share never fails, where a candidate like the Gompertz allows it."""
 
 
 @dataclass(frozen=True, eq=False)

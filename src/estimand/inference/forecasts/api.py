@@ -1,35 +1,34 @@
 """Forecasts of a sample, and of a table's groups and failure modes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from estimand.core.errors import EstimandError, InputError
+from estimand.core.errors import EstimandError
+from estimand.core.keywords import checks_keywords
 from estimand.core.notes import Note
 from estimand.core.parallel import Progress, progress_from
-from estimand.data.convert import as_sample
-from estimand.data.reading import OPTIONS, Group, Reading, read_groups
-from estimand.inference.analysis import Analysis
+from estimand.data.reading import OPTIONS
 from estimand.inference.forecasts.fleet import Fleet, Window
 from estimand.inference.forecasts.outlooks import Outlook
-from estimand.inference.forecasts.prediction import Numbers, Prediction, forecast_from
+from estimand.inference.forecasts.prediction import Numbers, forecast_from, predict
 from estimand.inference.forecasts.result import Forecast, GroupForecasts, Period
-from estimand.inference.groups import reading_from
-from estimand.inference.options import Options, check_strategy, options_from
+from estimand.inference.models.model import Model
 from estimand.inference.outcomes import Outcome, attempt
+from estimand.inference.request import Request, Unit
+from estimand.inference.strategies import choose
 
+_SETTINGS = ("level", "side", "draws", "rng", "threads", "criterion", "cure", "terms")
 _PLOTTED = 12
 _COMPETING = Note(
     "competing-modes",
     "A mode's forecast counts the units that fail of it before any other mode.",
 )
-_SUM = Note("sum-of-modes", "Each mode has a fit of its own, and the whole unit is their sum.")
 
 
+@checks_keywords(passes_on=lambda: OPTIONS)
 def forecast(
     sample: Any,
     horizon: float,
@@ -44,6 +43,7 @@ def forecast(
     step: float | None = None,
     warranty: float | None = None,
     criterion: str = "aicc",
+    cure: bool | None = None,
     terms: str | None = None,
     progress: bool | Progress = False,
     **columns: Any,
@@ -66,35 +66,21 @@ def forecast(
         InputError: The data or an option cannot be right, or no unit is still running.
         NoEstimateError: The strategy has no curve for these data.
     """
-    if unknown := [name for name in columns if name not in OPTIONS]:
-        raise InputError(f"forecast has no option {unknown[0]!r}")
-    if columns:
-        reading = read_groups(sample, **columns)
-        if any(group.keys["group"] for group in reading.groups):
-            raise InputError("forecast gives one result; use forecast_groups for several groups")
-        groups = [
-            replace(g, sample=g.sample and g.sample.described(reading.notes, g.sample.terms))
-            for g in reading.groups
-        ]
-    else:
-        groups = [Group(None, as_sample(sample))]
-    options = options_from(
-        families, level=level, side=side, draws=draws, rng=rng, threads=threads,
-        criterion=criterion, terms=terms,
-    )  # fmt: skip
-    window = Window(horizon, step, warranty)
-    with progress_from(progress) as show:
-        options.prepare(show)
-        outcomes = _forecast_group(groups, window, check_strategy(strategy), options)
+    settings = {"level": level, "side": side, "draws": draws, "rng": rng, "threads": threads}
+    settings |= {"criterion": criterion, "cure": cure, "terms": terms}
+    window, request = (
+        Window(horizon, step, warranty),
+        Request.of(sample, families, strategy, **settings, **columns),
+    )
+    outcomes = _forecasts(request.alone("forecast", "forecast_groups"), window, progress)
     for outcome in outcomes:
         if outcome.error and outcome.group.keys.get("mode"):
             raise type(outcome.error)(f"{outcome.group.name}: {outcome.error}")
-        if outcome.error:
-            raise outcome.error
-    assert outcomes[0].result
-    return outcomes[0].result
+        outcome.unwrap()
+    return outcomes[0].unwrap()
 
 
+@checks_keywords(passes_on=lambda: (*_SETTINGS, *OPTIONS))
 def forecast_groups(
     reading: Any,
     horizon: float,
@@ -110,32 +96,33 @@ def forecast_groups(
 
     `reading` is what `read_groups` returns, or a table with that function's options, such as `by`.
     """
-    table: Reading = reading_from(reading, options)
-    window, settings = Window(horizon, step, warranty), options_from(families, **options)
-    if settings.interval != "calibrated" or settings.threshold is not None:
-        raise InputError("a forecast takes neither interval nor threshold")
-    check_strategy(strategy)
-    outcomes: list[Outcome[Forecast]] = []
-    with progress_from(progress) as show:
-        settings.prepare(show)
-        for _, groups in groupby(table.groups, lambda group: group.keys["group"]):
-            show("Forecasting", len(outcomes) / len(table.groups))
-            outcomes += _forecast_group(list(groups), window, strategy, settings)
-    return GroupForecasts(table, window, strategy, settings, tuple(outcomes))
+    window, request = (
+        Window(horizon, step, warranty),
+        Request.of(reading, families, strategy, **options),
+    )
+    outcomes = _forecasts(request, window, progress)
+    return GroupForecasts(request.reading, window, strategy, request.options, tuple(outcomes))
 
 
-def _forecast_group(
-    groups: Sequence[Group], window: Window, strategy: str, options: Options
+def _forecasts(
+    request: Request, window: Window, progress: bool | Progress
 ) -> list[Outcome[Forecast]]:
+    outcomes = []
+    with progress_from(progress) as show:
+        for unit, of_unit in request.units(show):
+            of_unit("Forecasting", 0.0)
+            outcomes += _forecast_unit(unit, window, request.strategy)
+    return outcomes
+
+
+def _forecast_unit(unit: Unit, window: Window, strategy: str) -> list[Outcome[Forecast]]:
     """The whole unit comes first, and then any modes."""
     try:
-        if groups[0].error:
-            raise groups[0].error
-        outcomes = _with_modes(groups, window, strategy, options)
+        outcomes = _with_modes(unit, window, strategy)
     except EstimandError as error:
-        return [Outcome(group, None, None, error) for group in groups]
+        return [Outcome(opened.group, None, None, error) for opened in unit]
     if len(window.ends) < _PLOTTED / 2:
-        finer = _Finer(groups, replace(window, step=window.horizon / _PLOTTED), strategy, options)
+        finer = _Finer(unit, replace(window, step=window.horizon / _PLOTTED), strategy)
         outcomes = [
             replace(o, result=o.result and replace(o.result, _finer=partial(finer.periods, index)))
             for index, o in enumerate(outcomes)
@@ -149,52 +136,48 @@ def _forecast_group(
 class _Finer:
     """The same forecasts in shorter periods, which only a plot asks for."""
 
-    groups: Sequence[Group]
+    unit: Unit
     window: Window
     strategy: str
-    options: Options
 
     @cached_property
     def _outcomes(self) -> list[Outcome[Forecast]]:
-        return _with_modes(self.groups, self.window, self.strategy, self.options)
+        outcomes = _with_modes(self.unit, self.window, self.strategy)
+        self.unit[0].unwrap().spare_memory()
+        return outcomes
 
     def periods(self, index: int) -> tuple[Period, ...]:
         result = self._outcomes[index].result
         return result.periods if result else ()
 
 
-def _with_modes(
-    groups: Sequence[Group], window: Window, strategy: str, options: Options
-) -> list[Outcome[Forecast]]:
-    def outlook_of(stream: int) -> Outlook:
-        sample = groups[stream].sample
-        assert sample is not None
-        return Outlook.of(Analysis(sample, options, strategy), strategy, stream)
-
-    sample, is_discrete = groups[0].sample, options.candidates[0].model.family.discrete
-    assert sample is not None
-    fleet = Fleet.of(sample.for_counts() if is_discrete else sample, window)
-    whole = outlook_of(0)
-    tried = [attempt(groups[k], None, partial(outlook_of, k)) for k in range(1, len(groups))]
+def _with_modes(unit: Unit, window: Window, asked: str) -> list[Outcome[Forecast]]:
+    model = unit[0].unwrap()
+    strategy, why = choose(model, asked)
+    fleet, answering = Fleet.of(model.sample, window), model.answering(strategy)
+    if strategy == "nonparametric":  # which takes no life table
+        fleet = replace(fleet, mortality=None)
+    tried = [attempt(it.group, None, partial(_outlook, it, asked)) for it in unit[1:]]
     modes = [outcome.result for outcome in tried if outcome.result]
-    competing = Prediction(modes or [whole], fleet, window)
-    numbers = [competing.numbers(row + (len(modes) > 1)) for row in range(len(modes))]
-    # A family that holds for each mode does not hold for the whole, but a flexible curve may.
-    is_sum = len(modes) == len(tried) > 1 and whole.strategy in ("average", "select")
-    is_sum = is_sum and all(mode.strategy == whole.strategy for mode in modes)
-    total = (competing if is_sum or not modes else Prediction([whole], fleet, window)).numbers(0)
-    if whole.strategy == "flexible" and len(modes) == len(tried):
+    numbers = predict(modes, fleet, window) if modes else []
+    if answering.modes and len(modes) == len(tried):
+        whole, total = replace(modes[0], model=answering, strategy=strategy, why=why), numbers[0]
+    else:
+        whole = Outlook.of(answering.basis, asked)
+        total = predict([whole], fleet, window)[0]
+    numbers = numbers[len(modes) > 1 :]
+    if strategy == "flexible" and len(modes) == len(tried):
         numbers = _adding_up_to(total, numbers)
     found = iter(
         forecast_from(mode, own, fleet, window, [_COMPETING])
         for mode, own in zip(modes, numbers, strict=True)
     )
     outcomes = [Outcome(o.group, None, next(found) if o.result else None, o.error) for o in tried]
-    result = forecast_from(whole, total, fleet, window, [_SUM] * is_sum)
-    if is_sum:  # the fit to all the failures is not used
-        unused = ("contradicted", "set-aside", "no-maximum")
-        result = replace(result, notes=tuple(n for n in result.notes if n.code not in unused))
-    return [Outcome(groups[0], None, result), *outcomes]
+    return [Outcome(unit[0].group, None, forecast_from(whole, total, fleet, window)), *outcomes]
+
+
+def _outlook(opened: Outcome[Model], asked: str) -> Outlook:
+    return Outlook.of(opened.unwrap(), asked)
 
 
 def _adding_up_to(whole: Numbers, modes: list[Numbers]) -> list[Numbers]:

@@ -26,7 +26,7 @@ class Counts(NamedTuple):
 def fitted_counts(hazards: Sequence[Hazard], fleet: Fleet, window: Window) -> Floats:
     """By mode and period, under one curve a mode."""
     fleet = fleet.gathered(_FITTED_CELLS, window)
-    return _chances(hazards, fleet.ages, window) @ fleet.counts
+    return _chances(hazards, fleet.ages, window, fleet.background_hazards(window).T) @ fleet.counts
 
 
 def drawn_counts(
@@ -40,8 +40,9 @@ def drawn_counts(
         np.random.Generator(np.random.SFC64([seed, stream])) for stream in (5, 6)
     )  # fmt: skip
     expected, drawn = np.zeros((2, len(hazards) + (len(hazards) > 1), len(window.ends), draws))
-    for age, units in zip(fleet.ages.tolist(), fleet.counts.tolist(), strict=True):
-        chances = _chances(hazards, age, window)
+    cohorts = fleet.ages.tolist(), fleet.counts.tolist(), fleet.background_hazards(window)
+    for age, units, background in zip(*cohorts, strict=True):
+        chances = _chances(hazards, age, window, background)
         expected += units * chances
         for own, counts in zip(chances, drawn, strict=True):
             ahead = own[::-1].cumsum(axis=0)[::-1]
@@ -61,12 +62,15 @@ def present_rates(hazards: Sequence[Hazard], fleet: Fleet, moment: float) -> Flo
     window = Window(moment)
     fleet, rates = fleet.gathered(_DRAWN_CELLS // 2, window), np.zeros((1, 1))
     for age, units in zip(fleet.ages.tolist(), fleet.counts.tolist(), strict=True):
-        rates = rates + units * _chances(hazards, age, window)[:, 0]
+        rates = rates + units * _chances(hazards, age, window, np.zeros(1))[:, 0]
     return rates
 
 
-def _chances(hazards: Sequence[Hazard], ages: Any, window: Window) -> Floats:
-    """That a unit of such an age fails in each period, of each mode before any other."""
+def _chances(hazards: Sequence[Hazard], ages: Any, window: Window, background: Floats) -> Floats:
+    """That a unit of such an age fails in each period, of each mode before any other.
+
+    `background` is a known cumulative hazard from now to each period's end, which adds to theirs.
+    """
 
     def at(time: float) -> Floats:
         reached = window.age_at(ages, time)
@@ -86,7 +90,7 @@ def _chances(hazards: Sequence[Hazard], ages: Any, window: Window) -> Floats:
         return np.vstack([chance, chance * rises / np.maximum(total, 1e-300)])
 
     times = [0.0, *window.ends]
-    levels = [at(time) for time in times]
+    levels = [at(time) + known for time, known in zip(times, [0.0, *background], strict=True)]
     # A unit that a curve says cannot have got so old fails at once.
     levels[0] = np.where(levels[0] >= CERTAIN * (1 - 1e-9), 0.0, levels[0])
     now = levels[0].sum(axis=0)

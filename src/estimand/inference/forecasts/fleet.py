@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -42,6 +42,13 @@ class Window:
         return f"failures({self.horizon:.15g}{warranty})"
 
 
+class Mortality(NamedTuple):
+    """The running units with their background mortality, and the place of each among the ages."""
+
+    units: Sample
+    cells: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Fleet:
     """Ascending ages, and the units of each."""
@@ -50,11 +57,10 @@ class Fleet:
     counts: Floats
     expired: int = 0
     """The running units that are left out, since their warranty is over."""
+    mortality: Mortality | None = None
 
     @classmethod
     def of(cls, sample: Sample, window: Window) -> Self:
-        if sample.background:
-            raise InputError("a forecast takes no background mortality; leave out --background")
         if not sample.right.any():
             raise InputError(
                 "a forecast is for the units still running, and no row is right-censored; name "
@@ -63,7 +69,25 @@ class Fleet:
         covered = sample.right & (sample.lower < (window.warranty or math.inf))
         ages, which = np.unique(sample.lower[covered], return_inverse=True)
         counts = np.bincount(which, sample.counts[covered]).astype(float)
-        return cls(ages, counts, sample.tally["right"] - int(counts.sum()))
+        running = sample.take(np.flatnonzero(covered)) if sample.background and ages.size else None
+        mortality = Mortality(running, which) if running else None
+        return cls(ages, counts, sample.tally["right"] - int(counts.sum()), mortality)
+
+    def background_hazards(self, window: Window) -> Floats:
+        """The general population's cumulative hazard from now to the end of each period.
+
+        It has a row for each age, and is that of the mean survival of the units of that age.
+        """
+        hazards = np.zeros((self.ages.size, len(window.ends)))
+        if self.mortality is None:
+            return hazards
+        units, cells = self.mortality
+        assert units.background is not None
+        for period, time in enumerate(window.ends):
+            own = units.background.cumulative_hazard(units.lower, window.age_at(units.lower, time))
+            survival = np.bincount(cells, units.counts * np.exp(-own)) / self.counts
+            hazards[:, period] = -np.log(np.maximum(survival, 1e-300))
+        return hazards
 
     @property
     def size(self) -> int:
@@ -92,4 +116,7 @@ class Fleet:
         # The mean of one age, rounded, must not slip below a step of the curve.
         least = ages[cell.searchsorted(np.flatnonzero(units))]
         kept = units > 0
-        return type(self)(np.maximum(total[kept] / units[kept], least), units[kept].astype(float))
+        ages, mortality = np.maximum(total[kept] / units[kept], least), self.mortality
+        if mortality:
+            mortality = mortality._replace(cells=(kept.cumsum() - 1)[cell][mortality.cells])
+        return type(self)(ages, units[kept].astype(float), self.expired, mortality)

@@ -1,8 +1,8 @@
 """What each strategy knows of the cumulative hazard, as draws."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,13 +12,12 @@ from scipy import special
 from estimand.core.errors import NoEstimateError
 from estimand.core.notes import Note
 from estimand.data.sample import Floats
-from estimand.families.contract import UPPER
-from estimand.inference import no_failures
-from estimand.inference.analysis import Analysis
-from estimand.inference.choice import choose
+from estimand.distributions.curves import Curves
 from estimand.inference.forecasts.fleet import Fleet, Window
+from estimand.inference.intervals.known_shape import bounding_fits, has_known_shape
+from estimand.inference.models.model import Model
+from estimand.inference.strategies import choose
 from estimand.nonparametric.life_table import LifeTable
-from estimand.targets import Mean
 
 Hazard = Callable[[Any], Floats]
 """The cumulative hazard: of each draw at one age, or of one curve at several."""
@@ -28,11 +27,13 @@ CERTAIN = 690.0
 
 _KNOTS = 256
 _LEVELS = 60
+_USUAL_DRAWS = 5000
+_CACHED_NUMBERS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    analysis: Analysis
+    model: Model
     strategy: str
     why: Note
     draws: int
@@ -45,34 +46,46 @@ class Outlook:
     """The same at its highest, where it is not unique."""
     is_bound: bool = False
     """Whether there is no estimate."""
+    rivals: Mapping[str, Hazard] = field(default_factory=dict)
+    """The draws of each plausible family, if there are several. A limit is their outermost."""
 
     @classmethod
-    def of(cls, analysis: Analysis, asked: str, stream: int) -> "Outlook":
-        """Samples have the same seed, so `stream` shuffles the draws to make them unrelated."""
-        strategy, why = choose(analysis, Mean(), asked)
-        made, draws = partial(cls, analysis, strategy, why), analysis.options.family_curves
-        rng = np.random.default_rng([analysis.options.seed, 3, stream])
+    def of(cls, model: Model, asked: str) -> "Outlook":
+        """With background mortality, the hazards are those in excess of it."""
+        strategy, why = choose(model, asked)
+        options, population = model.options, model.population(strategy)
+        made, draws = partial(cls, model, strategy, why), options.draws or _USUAL_DRAWS
+        rng = np.random.default_rng([options.seed, 3, model.stream])
         if strategy == "nonparametric":
-            return made(draws, *_beta_product(analysis, draws, rng))
-        if strategy != "flexible" and no_failures.has_known_shape(analysis.ensemble):
-            bound = _known_shape(analysis, draws, rng)
+            draws = max(draws, options.family_curves)
+            return made(draws, *_beta_product(model, draws, rng))
+
+        def hazard_of(curves: Curves) -> Hazard:
+            def excess(ages: Any) -> Floats:
+                known = population.cumulative_hazard(ages) if population else 0.0
+                return np.minimum(curves.cumulative_hazard(ages) - known, CERTAIN)
+
+            if curves.draws == 1:
+                return excess
+            # The cohorts of a regular table share their ages.
+            return lru_cache(maxsize=_CACHED_NUMBERS // (curves.draws * options.modes))(excess)
+
+        if strategy != "flexible" and has_known_shape(model.ensemble):
+            draws = options.family_curves
+            bound = _known_shape(model, hazard_of, draws, rng)
             return made(draws, lambda age: np.zeros(draws), bound, is_bound=True)
-        curves = analysis.posterior.curves if strategy == "flexible" else analysis.family_curves
-        order = rng.permutation(curves.draws) if stream else slice(None)
-
-        @lru_cache(maxsize=2**23 // curves.draws)  # cohorts of a regular table share their ages
-        def drawn(age: float) -> Floats:
-            return -np.log(np.maximum(curves.survival(age), math.exp(-CERTAIN)))[order]
-
+        curves, by_family = model.draws(strategy)
+        drawn = hazard_of(curves)
         if strategy == "flexible":
             return made(curves.draws, drawn, drawn)
-        ensemble = analysis.ensemble
-        fit = ensemble.best.fitted if strategy == "select" else ensemble.mixture
+        rivals = {name: hazard_of(own) for name, own in by_family.items()}
+        fitted, is_bound = hazard_of(model.fitted_curve(strategy)), model.ensemble.undetermined
+        return made(curves.draws, drawn, drawn, fitted, is_bound=is_bound, rivals=rivals)
 
-        def fitted(ages: Floats) -> Floats:
-            return np.minimum(-fit.log_of(UPPER, ages), CERTAIN)
-
-        return made(curves.draws, drawn, drawn, fitted, is_bound=ensemble.undetermined)
+    def under(self, family: str | None) -> "Outlook":
+        """With the draws of one family alone, if that is among its rivals."""
+        own = self.rivals.get(family or "")
+        return replace(self, low=own, high=own) if own else self
 
     @property
     def is_posterior(self) -> bool:
@@ -84,10 +97,10 @@ class Outlook:
 
         That failure is put where it counts most, as in the beta product's upper limit.
         """
-        ends, options = window.ends, self.analysis.options
+        ends, options = window.ends, self.model.options
         if self.strategy != "nonparametric" or not fleet.size:
             return np.zeros(len(ends)), np.zeros(1)
-        segments, most = self.analysis.nonparametric.engine.segments, self.analysis.extent.most
+        segments, most = _life_table(self.model).segments, self.model.extent.most
         beyond = np.array([fleet.passing(most, window, time) for time in ends], dtype=float)
         ages, before = segments.starts, np.append(0.0, fleet.counts.cumsum())
         reached = window.age_at(fleet.ages, window.horizon).searchsorted(ages, side="right")
@@ -99,29 +112,37 @@ class Outlook:
         return beyond, rng.binomial(int(exposed[worst]), chance).astype(float)
 
 
-def _known_shape(analysis: Analysis, draws: int, rng: np.random.Generator) -> Hazard:
+def _known_shape(
+    model: Model, hazard_of: Callable[[Curves], Hazard], draws: int, rng: np.random.Generator
+) -> Hazard:
     """The confidence distribution when no unit failed: the failures expected so far are a
     standard exponential draw."""
     levels = np.geomspace(1e-3, 30, _LEVELS)
-    fits = [no_failures.bounding_fits(analysis.ensemble, math.exp(-level)) for level in levels]
+    fits = [bounding_fits(model.ensemble, math.exp(-level)) for level in levels]
+    hazards = [[hazard_of(model.curve_of(fit)) for fit in each] for each in fits]
     expected = rng.permutation(-np.log((np.arange(draws) + 0.5) / draws))
 
     def drawn(age: float) -> Floats:
-        most = [max(-float(fit.log_of(UPPER, age)) for fit in each) for each in fits]
-        return np.interp(expected, levels, np.minimum(most, CERTAIN))
+        most = [max(float(hazard(age)[0]) for hazard in each) for each in hazards]
+        return np.interp(expected, levels, most)
 
     return drawn
 
 
-def _beta_product(
-    analysis: Analysis, draws: int, rng: np.random.Generator
-) -> tuple[Hazard, Hazard, Hazard, Hazard]:
-    """Drawn and fitted, with the failures of each interval at its end and at its start."""
-    table = analysis.nonparametric.engine
+def _life_table(model: Model) -> LifeTable:
+    table = model.nonparametric and model.nonparametric.engine
     if not isinstance(table, LifeTable):
         raise NoEstimateError(
             "no nonparametric forecast: the intervals overlap, so the numbers at risk are unknown"
         )
+    return table
+
+
+def _beta_product(
+    model: Model, draws: int, rng: np.random.Generator
+) -> tuple[Hazard, Hazard, Hazard, Hazard]:
+    """Drawn and fitted, with the failures of each interval at its end and at its start."""
+    table = _life_table(model)
     starts, ends = table.segments.starts[table.first], table.segments.ends[table.last]
     failed, left = table.failures, table.survivors
     # Minus the log of a Beta(r + 1, d) has these moments. Runs of them are drawn as one gamma.

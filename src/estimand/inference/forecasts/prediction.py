@@ -11,29 +11,45 @@ from estimand.core.errors import InputError
 from estimand.core.notes import Note
 from estimand.data.sample import Floats
 from estimand.inference import notes
+from estimand.inference.background import background_notes
 from estimand.inference.forecasts.counts import Counts, drawn_counts, fitted_counts, present_rates
 from estimand.inference.forecasts.fleet import Fleet, Window
 from estimand.inference.forecasts.outlooks import Hazard, Outlook
 from estimand.inference.forecasts.result import Forecast, Period
-from estimand.inference.methods import Bound
 from estimand.inference.options import SIGNS
-from estimand.targets import Cdf
 
 MAX_COUNTS = 30_000_000
 _MOMENT = 0.02  # of the data's range
 
 
 class Numbers(NamedTuple):
+    """Each array has an entry for each period."""
+
     totals: Floats
-    """The expected running total, at the end of each period."""
-    low: Floats
-    high: Floats
-    """The failures by period and draw, for each limit."""
-    weights: Floats
-    """Of the draws for the upper limit."""
+    """The expected running total."""
+    lower: Floats
+    upper: Floats
+    """The limits: a row for the periods' own counts, and one for the running totals."""
+    draws: int
 
 
-class Prediction:
+def predict(outlooks: Sequence[Outlook], fleet: Fleet, window: Window) -> list[Numbers]:
+    """The numbers of modes that compete for one fleet. With several, their sum comes first."""
+    families = dict.fromkeys(name for outlook in outlooks for name in outlook.rivals) or [None]
+    rows, outermost = range(len(outlooks) + (len(outlooks) > 1)), list[Numbers]()
+    for family in families:
+        prediction = _Prediction([outlook.under(family) for outlook in outlooks], fleet, window)
+        found = list(map(prediction.numbers, rows))
+        outermost = [
+            old._replace(
+                lower=np.minimum(old.lower, new.lower), upper=np.maximum(old.upper, new.upper)
+            )
+            for old, new in zip(outermost or found, found, strict=True)
+        ]
+    return outermost
+
+
+class _Prediction:
     """Of modes that compete for one fleet. With several, row 0 is their sum."""
 
     def __init__(self, outlooks: Sequence[Outlook], fleet: Fleet, window: Window) -> None:
@@ -50,7 +66,18 @@ class Prediction:
         outlook = self.outlooks[max(row - 1, 0)]
         if outlook.is_posterior and self.fleet.size and self._rates[row].any():
             weights = self._rates[row]
-        return Numbers(self._totals[row], self._low.drawn[row], self._high.drawn[row], weights)
+        beyond, extra = outlook.unseen(self.fleet, self.window)
+        rank = math.floor(outlook.model.options.alpha * (self.draws + 1) + 1e-9)
+        low, high = (
+            np.array([it, it.cumsum(axis=0)])
+            for it in (self._low.drawn[row], self._high.drawn[row])
+        )
+        lower = np.partition(low, rank - 1)[..., rank - 1]
+        high += np.resize(extra, self.draws)
+        share = 1 - (rank - 0.5) / self.draws
+        upper = beyond + np.quantile(high, share, axis=2, weights=weights, method="inverted_cdf")
+        is_open = (beyond > 0) | (outlook.is_bound and self.fleet.size > 0)
+        return Numbers(np.where(is_open, math.nan, self._totals[row]), lower, upper, self.draws)
 
     @cached_property
     def _rates(self) -> Floats:
@@ -60,10 +87,10 @@ class Prediction:
         failures the upper limit would then miss twice as often as stated. For a constant rate,
         this gives the exact conditional limit.
         """
-        analysis = self.outlooks[0].analysis
-        extent = analysis.extent
-        span = extent.most - (0.0 if analysis.positive else extent.least)
-        moment = max(_MOMENT * span, *(it.analysis.recording.step for it in self.outlooks), 1e-150)
+        model = self.outlooks[0].model
+        extent = model.extent
+        span = extent.most - (0.0 if model.positive else extent.least)
+        moment = max(_MOMENT * span, *(it.model.recording.step for it in self.outlooks), 1e-150)
         return present_rates(self._padded([it.low for it in self.outlooks]), self.fleet, moment)
 
     def _padded(self, hazards: list[Hazard]) -> list[Hazard]:
@@ -74,7 +101,7 @@ class Prediction:
         return [hazard if it.draws == self.draws else padded(hazard) for hazard, it in pairs]
 
     def _drawn(self, hazards: list[Hazard]) -> Counts:
-        seed = self.outlooks[0].analysis.options.seed
+        seed = self.outlooks[0].model.options.seed
         return drawn_counts(self._padded(hazards), self.draws, self.fleet, self.window, seed)
 
     @cached_property
@@ -103,49 +130,48 @@ class Prediction:
 def forecast_from(
     outlook: Outlook, numbers: Numbers, fleet: Fleet, window: Window, more: Sequence[Note] = ()
 ) -> Forecast:
-    analysis, options = outlook.analysis, outlook.analysis.options
-    beyond, extra = outlook.unseen(fleet, window)
-    is_open = (beyond > 0) | (outlook.is_bound and fleet.size > 0)
-    totals = np.where(is_open, math.nan, numbers.totals)
-    extra = np.resize(extra, numbers.high.shape[1])
-
-    def with_limits(values: Floats, low: Floats, high: Floats) -> Floats:
-        rank = math.floor(options.alpha * (low.shape[1] + 1) + 1e-9)
-        lower = np.partition(low, rank - 1, axis=1)[:, rank - 1]
-        share, weights = 1 - (rank - 0.5) / low.shape[1], numbers.weights
-        upper = beyond + [
-            np.quantile(row + extra, share, weights=weights, method="inverted_cdf") for row in high
-        ]
-        # A fraction of a failure is expected even where none is nearly certain.
-        lower = np.fmin(lower, np.floor(values + 1e-9)) * (-1 in SIGNS[options.side])
-        upper = np.fmax(upper, np.ceil(values - 1e-9) if 1 in SIGNS[options.side] else math.inf)
-        return np.column_stack([values, lower, np.minimum(upper, fleet.size)])
-
-    each = with_limits(np.diff(totals, prepend=0.0).clip(0), numbers.low, numbers.high)
-    so_far = with_limits(totals, numbers.low.cumsum(axis=0), numbers.high.cumsum(axis=0))
+    model, options = outlook.model, outlook.model.options
+    values = np.array([np.diff(numbers.totals, prepend=0.0).clip(0), numbers.totals])
+    lower, upper = np.zeros_like(values), np.full_like(values, fleet.size)
+    # A fraction of a failure is expected even where none is nearly certain.
+    if -1 in SIGNS[options.side]:
+        lower = np.fmin(numbers.lower, np.floor(values + 1e-9))
+    if 1 in SIGNS[options.side]:
+        upper = np.minimum(np.fmax(numbers.upper, np.ceil(values - 1e-9)), fleet.size)
+    each, so_far = np.stack([values, lower, upper], axis=2)
     table = np.column_stack([[0.0, *window.ends[:-1]], window.ends, each, so_far])
-    older = fleet.passing(analysis.extent.most, window, window.horizon)
-    value, lower, upper = so_far[-1].tolist()
+    older = fleet.passing(model.extent.most, window, window.horizon)
+    value, least, most = so_far[-1].tolist()
     return Forecast(
-        value, lower, upper, options.level, options.side, outlook.strategy, fleet.size,
-        tuple(Period(*row) for row in table.tolist()), older > 0,
-        (outlook.why, *_notes(outlook, fleet, window, older, math.isnan(value)), *more),
-        numbers.low.shape[1], options.seed, window, analysis,
-    )  # fmt: skip
+        value=value,
+        lower=least,
+        upper=most,
+        level=options.level,
+        side=options.side,
+        strategy=outlook.strategy,
+        running=fleet.size,
+        periods=tuple(Period(*row) for row in table.tolist()),
+        beyond_data=older > 0,
+        notes=(outlook.why, *_notes(outlook, fleet, window, older, math.isnan(value)), *more),
+        draws=numbers.draws,
+        seed=options.seed,
+        window=window,
+        model=model,
+    )
 
 
 def _notes(
     outlook: Outlook, fleet: Fleet, window: Window, older: int, has_no_value: bool
 ) -> Iterator[Note]:
-    analysis = outlook.analysis
-    most = analysis.terms.amount(float(f"{analysis.extent.most:.6g}"))
+    model = outlook.model
+    most = model.terms.amount(float(f"{model.extent.most:.6g}"))
     text = f"No unit gets older than the data, which end at {most}."
     if older:
         result = "so the forecast is partly an extrapolation, which the sample cannot check"
         if outlook.strategy == "nonparametric":
             result = "so with no model there is no estimate, and the upper limit counts them all"
         text = (
-            f"Of the {fleet.size:,} {analysis.terms.word('units', health='patients')}, {older:,} "
+            f"Of the {fleet.size:,} {model.terms.word('units', health='patients')}, {older:,} "
             f"will get older than the data, which end at {most}, {result}."
         )
     yield Note("reach", text)
@@ -155,13 +181,11 @@ def _notes(
     if fleet.expired:
         text += f" Those already out of warranty, {fleet.expired:,}, are not counted."
     yield Note("in-service", text)
-    if (side := analysis.options.side) != "both":
+    if (side := model.options.side) != "both":
         yield Note("one-sided", f"Only the {side} limit was asked for, so the other end is open.")
-    yield from (Note("reading", note) for note in analysis.sample.notes)
-    if outlook.strategy != "nonparametric" and not outlook.is_bound:
-        # What would be said of any probability's curve, without what concerns its limits.
-        method = analysis.method(Cdf(analysis.extent.most), outlook.strategy)
-        for note in notes.cautions(analysis, method, 0.5, dict.fromkeys((-1, 1), Bound(0.5))):
-            # Each running unit is past its entry, so nothing rests on the ages before.
-            if note.code not in ("reading", "rounded", "envelope", "late-entry"):
-                yield Note(note.code, note.partition(" With no model")[0])
+    if outlook.strategy == "nonparametric" or outlook.is_bound:
+        yield from (Note("reading", note) for note in model.sample.notes)
+        yield from background_notes(model.sample, outlook.strategy != "nonparametric")
+    else:
+        cautions = notes.on_the_model(model, outlook.strategy)
+        yield from dict.fromkeys(note for note in cautions if note.code != "rounded")

@@ -10,8 +10,8 @@ from estimand.core.result import ResultBase
 from estimand.core.strict import strict
 from estimand.core.terms import Terms
 from estimand.data.reading import Group, Reading
-from estimand.inference.analysis import Analysis
 from estimand.inference.forecasts.fleet import Window
+from estimand.inference.models.model import Model
 from estimand.inference.options import Options
 from estimand.inference.outcomes import Outcome, document
 
@@ -67,7 +67,7 @@ class Forecast(Forecasts):
     draws: int
     seed: int
     window: Window
-    analysis: Analysis = field(compare=False)
+    model: Model = field(compare=False)
     modes: Mapping[str, "Forecast"] = field(default_factory=dict)
     """The failures of each mode, with the other modes at work too."""
     _finer: Callable[[], tuple[Period, ...]] | None = field(default=None, compare=False)
@@ -79,7 +79,7 @@ class Forecast(Forecasts):
 
     @property
     def terms(self) -> Terms:
-        return self.analysis.terms
+        return self.model.terms
 
     def to_dict(self) -> dict[str, Any]:
         names = (
@@ -88,25 +88,23 @@ class Forecast(Forecasts):
         )
         own = {"target": str(self.window), "interval": "prediction", **vars(self.window)}
         own |= {name: getattr(self, name) for name in names}
-        return strict(own | {"data": self.analysis.sample.tally, "periods": self._records()})
+        return strict(own | {"data": self.model.sample.tally, "periods": self._records()})
 
     def _records(self) -> list[dict[str, Any]]:
         return [period._asdict() for period in self.periods]
 
     def as_groups(self) -> "GroupForecasts":
         """With its modes, as the views take them."""
-        sample = self.analysis.sample
+        sample = self.model.sample
         outcomes = [Outcome(Group(None, sample), None, self)]
         if self.modes:
             outcomes = [
-                Outcome(
-                    Group(mode or "whole unit", it.analysis.sample, place=(None, mode)), None, it
-                )
+                Outcome(Group(mode or "whole unit", it.model.sample, place=(None, mode)), None, it)
                 for mode, it in ((None, self), *self.modes.items())
             ]
         groups, by = tuple(outcome.group for outcome in outcomes), "mode" if self.modes else None
-        reading = Reading(groups, "a sample", None, "value", by, (), sample.notes)
-        options = self.analysis.options
+        reading = Reading.of(*groups, by=by)
+        options = self.model.options
         return GroupForecasts(reading, self.window, self.strategy, options, tuple(outcomes))
 
 

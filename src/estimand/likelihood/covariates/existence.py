@@ -19,10 +19,7 @@ from estimand.likelihood.covariates.layout import Layout
 from estimand.likelihood.model import ParametricModel
 from estimand.numerics.separation import separating_columns
 
-EXACT_FIT = (
-    "the formula can pass through every failure exactly, so the scale shrinks to zero and the "
-    "likelihood has no maximum; it needs more distinct failures or fewer terms"
-)
+_EXACT_FIT = "the formula can pass through every failure exactly, so the scale shrinks to zero"
 
 
 def check_values(design: Design, model: ParametricModel) -> None:
@@ -67,7 +64,10 @@ def check_maximum(layout: Layout, on_log: bool, shrinks: bool) -> None:
     rows = np.vstack([rows, np.arange(rows.shape[1]) == rows.shape[1] - 1])
     rows[-1] *= np.abs(rows[:-1, -1]).max() or 1.0
     if separating_columns(rows, np.append(pulls, -1)):
-        raise NoEstimateError(EXACT_FIT)
+        raise NoEstimateError(
+            f"{_EXACT_FIT} and the likelihood has no maximum; it needs more distinct failures or "
+            "fewer terms"
+        )
 
 
 def _has_full_rank(columns: Floats, y: Floats) -> bool:
@@ -100,7 +100,7 @@ def why_no_fit(fit: CovariateFit) -> str | None:
     if fit.status == OK and not np.isnan(fit.covariance).any():
         return None
     if fit.status == UNBOUNDED and fit.size == 2:
-        return EXACT_FIT.partition(" and the")[0]
+        return _EXACT_FIT
     if fit.status == OK:
         record = fit.record.copy()
         record["status"] = LIMIT

@@ -155,10 +155,6 @@ class CovariateFit(Fitted):
         return self.rows.units
 
     @property
-    def size(self) -> int:
-        return len(self.model.family.kernel.NATURAL)
-
-    @property
     def point(self) -> Floats:
         return np.append(self.record["theta"][0, : self.size], self.rows.state[0])
 

@@ -81,9 +81,9 @@ class Layout:
             columns = np.vstack((columns, spread.columns))
         spreads = len(columns) + 1 - len(location.to_constant)
         offset = extras.get("offset", 0.0)
-        units = Units(sample.lower, sample.upper, sample.entry, weights, columns, spreads, offset)
-        if sample.background:
-            units = replace(units, background=sample.background.chances(sample.lower, sample.upper))
+        units = replace(
+            Units.of(sample), weights=weights, columns=columns, spreads=spreads, offset=offset
+        )
         return cls(design, location, spread, units)
 
     def tempered(self, share: float) -> Self:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from estimand.data.sample import Floats
+from estimand.data.sample import Floats, Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,15 @@ class Units:
     background: Floats | float = 0.0
     """A known hazard at each exact value, which adds to the family's; and for an interval, the
     chance of such a death in it. The known part of the survival is a constant, and is left out."""
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        """The rows of a sample that has no covariates."""
+        columns = np.empty((0, sample.counts.size))
+        units = cls(sample.lower, sample.upper, sample.entry, sample.counts, columns)
+        if sample.background is None:
+            return units
+        return replace(units, background=sample.background.chances(sample.lower, sample.upper))
 
     @property
     def locations(self) -> int:

@@ -1,11 +1,22 @@
 """What sampling weights leave of a likelihood's information."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 
 from estimand.core.arrays import Floats
+from estimand.core.errors import InputError
+from estimand.core.notes import Note
+from estimand.data.sample import Sample
+from estimand.families.contract import OK
 from estimand.likelihood.covariates.fit import CovariateFit
+from estimand.likelihood.covariates.units import Units
+from estimand.likelihood.model import ParametricModel
 
 _TAILS = np.array([0.1, 0.9])
+_GRAIN = 2.0**-24  # sums of its multiples are exact, so a risk set that empties is exactly zero
 
 
 def design_effect(fit: CovariateFit, counts: Floats) -> float:
@@ -22,3 +33,29 @@ def design_effect(fit: CovariateFit, counts: Floats) -> float:
     influence = (scores @ np.nan_to_num(fit.covariance, nan=1.0))[:, fit.free]
     squares = np.hstack((influence, tails)) ** 2
     return float(((1 / counts) @ squares / ((1 / weights) @ squares)).max())
+
+
+def effective_counts(sample: Sample, weights: Floats, models: Sequence[ParametricModel]) -> Floats:
+    """The weighted counts, scaled down by the design effect under the best of these models.
+
+    If none of them has a fit, the design effect is Kish's.
+    """
+    counts = sample.counts * (weights / weights.max())
+    counts *= sample.n / counts.sum()
+    units, fits = replace(Units.of(sample), weights=counts), []
+    for model in models:
+        with suppress(InputError):  # a family whose scores the regression's code cannot give
+            fits.append(CovariateFit.of(model, units))
+    if fits := [fit for fit in fits if fit.status == OK]:
+        best = max(fits, key=lambda fit: fit.loglik - fit.model.free_count)
+        effect = design_effect(best, sample.counts)
+    else:
+        effect = float(counts @ (counts / sample.counts)) / sample.n
+    return np.maximum(np.round(counts / effect / _GRAIN), 1.0) * _GRAIN
+
+
+def weights_note(units: int, effective: Floats) -> Note:
+    size = effective.sum()
+    return Note(
+        "weights", f"Under the sampling weights, the {units:,} units are worth about {size:,.0f}."
+    )

@@ -74,31 +74,55 @@ def excess_and_variance(models: np.ndarray, constraint: Constraint) -> tuple[flo
 
 
 @entry
-def log_points(models: np.ndarray, what: int, y: Floats) -> None:
+def log_points(models: np.ndarray, thetas: Floats, what: int, y: Floats) -> None:
+    """In place. Here and below, each row of thetas has its own row of values."""
     model = models[0]
     jet = scratch(jet_length(model.size))
-    for i in range(y.size):
-        call(model.points_at, (model, pointer(model.theta), what, advance(pointer(y), i), 1, jet))
-        y[i] = jet[0]
+    for draw in range(len(thetas)):
+        theta = advance(pointer(thetas), draw * model.size)
+        for i in range(y.shape[1]):
+            point = advance(pointer(y), draw * y.shape[1] + i)
+            call(model.points_at, (model, theta, what, point, 1, jet))
+            point[0] = jet[0]
 
 
 @entry
-def quantiles(models: np.ndarray, hazards: Floats) -> None:
-    model = models[0]
-    call(model.quantiles_at, (model, pointer(model.theta), pointer(hazards), hazards.size, 1e-8))
+def quantiles(models: np.ndarray, thetas: Floats, hazards: Floats) -> None:
+    model, count = models[0], hazards.shape[1]
+    for draw in range(len(thetas)):
+        theta = advance(pointer(thetas), draw * model.size)
+        own = advance(pointer(hazards), draw * count)
+        call(model.quantiles_at, (model, theta, own, count, 1e-8))
 
 
 @entry
-def fitted_mean(models: np.ndarray) -> float:
+def means(models: np.ndarray, thetas: Floats, out: Floats) -> None:
     model = models[0]
     jet = scratch(jet_length(model.size))
-    mean(model, pointer(model.theta), jet)
-    return math.exp(jet[0]) if model.on_log else jet[0]
+    for draw in range(len(thetas)):
+        mean(model, advance(pointer(thetas), draw * model.size), jet)
+        out[draw] = math.exp(jet[0]) if model.on_log else jet[0]
 
 
 @entry
-def fitted_restricted_mean(models: np.ndarray, horizon: float, force: float) -> float:
+def restricted_means(models: np.ndarray, thetas: Floats, force: float, horizons: Floats) -> None:
     model = models[0]
     jet = scratch(jet_length(model.size))
-    restricted_mean(model, pointer(model.theta), horizon, force, jet)
-    return jet[0]
+    for draw in range(len(thetas)):
+        if horizons[draw] > 0.0 or not (model.on_log or model.discrete):
+            theta = advance(pointer(thetas), draw * model.size)
+            restricted_mean(model, theta, horizons[draw], force, jet)
+            horizons[draw] = jet[0]
+
+
+@entry
+def jets(models: np.ndarray, rows: np.ndarray, thetas: Floats, what: int, out: Floats) -> None:
+    """For each theta, the jet of the natural parameter `what`, or of the log-likelihood for -1."""
+    model = models[0]
+    for draw in range(len(thetas)):
+        theta = advance(pointer(thetas), draw * model.size)
+        jet = advance(pointer(out), draw * out.shape[1])
+        if what < 0:
+            call(model.loglik_at, (model, theta, rows[0], jet))
+        else:
+            call(model.describe_at, (model, theta, what, jet))

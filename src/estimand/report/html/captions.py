@@ -25,18 +25,14 @@ def caption(scene: Scene, kind: str) -> str:
             " The average's hazard is that of the mixture, in which long-tailed candidates count "
             "for more as time passes."
         )
-        several = len(scene.analysis.ensemble.plausible) > 1 and scene.strategy == "average"
+        several = len(scene.model.ensemble.plausible) > 1 and scene.strategy == "average"
         return f"Beyond the data, hazards come from the families alone.{mixture * several}"
     sentences = []
     if scene.labels(kind):
         sentences.append("The value of rank i among n is drawn at (i - 0.5) / n.")
-        if not scene.analysis.sample.exact.all():
+        if not scene.model.sample.exact.all():
             sentences.append("A censored value is ranked where it is drawn, for the plot only.")
-    elif (
-        kind == "probability"
-        and scene.analysis.sample.tally["exact"]
-        and not scene.analysis.discrete
-    ):
+    elif kind == "probability" and scene.model.sample.tally["exact"] and not scene.model.discrete:
         sentences.append("Points are the middles of the nonparametric curve's steps.")
     if scene.observed.thinned:
         sentences.append("The data are thinned for drawing only.")
@@ -51,5 +47,5 @@ def _on_the_band(scene: Scene) -> str:
         text += ", calibrated at a few values and interpolated between them"
     if scene.strategy in ("flexible", "nonparametric"):
         return f"{text}."
-    which = "one of the families" if len(scene.analysis.options.candidates) > 1 else "the family"
+    which = "one of the families" if len(scene.model.options.candidates) > 1 else "the family"
     return f"{text}. It holds if {which} is right throughout."

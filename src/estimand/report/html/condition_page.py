@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from estimand.core.parallel import Progress, silent
-from estimand.inference.covariates.results import ConditionalEstimate
+from estimand.inference.groups import as_groups
+from estimand.inference.results import ConditionalEstimate
 from estimand.report.html import captions
 from estimand.report.html.blocks import blocks_of
 from estimand.report.html.page import MOST_DETAILED_GROUPS, Plot, Section, filled
@@ -25,7 +26,7 @@ def page(
     **options: Any,
 ) -> str:
     """As `page.page`."""
-    results = results.alone() if isinstance(results, ConditionalEstimate) else results
+    results = as_groups(results) if isinstance(results, ConditionalEstimate) else results
     fits, plot_options = by_fit(results), PlotOptions.of(options)
     scenes = [JointScene(outcomes, plot_options) for outcomes in fits[:_MOST_PLOTTED]]
     plots = [plot for scene in scenes for plot in _plots(scene)]
@@ -37,10 +38,7 @@ def page(
 
 
 def _plots(scene: JointScene) -> Iterator[Plot]:
-    band = ""
-    if scene.options.band:
-        source = "drawn curves" if scene.first.strategy == "flexible" else "families' posterior"
-        band = f" The band is pointwise, from the {source}."
+    band = " The band is the confidence interval at each value." if scene.options.band else ""
     data = "the middles of the nonparametric curve's steps"
     if scene.is_by_condition and scene.joint.design.levels:
         data += " under each tested condition, and thin lines their fits"

@@ -20,9 +20,7 @@ _MOST_ROWS = 200
 
 
 def estimate_view(result: Estimate) -> View:
-    return terminal.one_estimate(
-        Outcome(Group(None, result.analysis.sample), result.target, result)
-    )
+    return terminal.one_estimate(Outcome(Group(None, result.model.sample), result.target, result))
 
 
 def groups_view(results: GroupEstimates) -> View:

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from estimand import __version__
 from estimand.core.parallel import Progress, silent
-from estimand.data.reading import Group, Reading
-from estimand.inference.groups import FEW_GROUPS, GroupEstimates
-from estimand.inference.outcomes import Outcome
+from estimand.data.reading import Reading
+from estimand.inference.groups import FEW_GROUPS, GroupEstimates, as_groups
 from estimand.inference.results import Estimate
 from estimand.numerics.weights import CRITERIA
 from estimand.report.html import captions
@@ -58,7 +57,7 @@ def page(
 ) -> str:
     """`command` is the one that reproduces the results. The options are those of `PlotOptions`."""
     if isinstance(results, Estimate):
-        results = _as_one_group(results)
+        results = as_groups(results)
     plot_options = PlotOptions.of(options)
     scenes = scenes_of(results, plot_options)
     overview = list(_overview(results, list(scenes.values()), plot_options)) if scenes else []
@@ -105,21 +104,6 @@ def assembled(
     return templates().get_template("page.html").render(reading=echo, **parts)
 
 
-def _as_one_group(estimate: Estimate) -> GroupEstimates:
-    group = Group(None, estimate.analysis.sample)
-    reading = Reading((group,), "a sample", None, "value", None, (), ())
-    outcome = Outcome(group, estimate.target, estimate)
-    return GroupEstimates(
-        reading,
-        (estimate.target,),
-        estimate.strategy,
-        estimate.analysis.options,
-        (outcome,),
-        None,
-        (),
-    )
-
-
 def _answer(results: GroupEstimates) -> View:
     """In sentences while they are few, with everything that a reader must not miss."""
     in_table = len(results.estimates) > _MOST_SENTENCES
@@ -161,11 +145,11 @@ def _sections(results: GroupEstimates, scenes: dict[str | None, Scene]) -> Itera
 
 def _kinds(scene: Scene) -> list[str]:
     """The usual plot first, then those that say something more about this kind of data."""
-    if scene.analysis.peaks:
+    if scene.peaks:
         return [scene.usual_kind, "threshold"]
     if not scene.has_curve:
-        return ["survival" if scene.analysis.sample.tally["right"] else "distribution"]
-    lifetimes = scene.analysis.sample.tally["right"] and not scene.species
+        return ["survival" if scene.model.sample.tally["right"] else "distribution"]
+    lifetimes = scene.model.sample.tally["right"] and not scene.species
     others = (
         ["survival", "hazard"] if lifetimes or scene.usual_kind == "survival" else ["distribution"]
     )

@@ -15,7 +15,7 @@ _UNDER_THE_LABEL = 0.56  # inches
 
 def draw_numbers_at_risk(ax: Axes, scenes: Sequence[Scene]) -> None:
     """At each tick. They are known only where every row is exact or right-censored."""
-    samples = [scene.analysis.sample for scene in scenes]
+    samples = [scene.model.sample for scene in scenes]
     if not any(s.right.any() for s in samples) or any((s.left | s.interval).any() for s in samples):
         return
     low, high = ax.get_xlim()

@@ -13,10 +13,11 @@ from scipy import special
 from estimand.core.errors import InputError, NoEstimateError, check_choice
 from estimand.data.columns.variables import Factor
 from estimand.data.sample import Floats, Sample
-from estimand.inference.covariates.conditions import Condition, rows_with, units_at, variables_of
-from estimand.inference.covariates.errors import weighted_sample
-from estimand.inference.covariates.results import ConditionalEstimate
-from estimand.inference.groups import GroupEstimates
+from estimand.inference.band import band_along, cdf_band, cdf_of
+from estimand.inference.conditions import Condition, rows_with, units_at, variables_of
+from estimand.inference.groups import GroupEstimates, as_groups
+from estimand.inference.models.model import Model
+from estimand.inference.results import ConditionalEstimate
 from estimand.nonparametric import Nonparametric
 from estimand.report.plots import style
 from estimand.report.plots.curve_plot import share_name
@@ -34,7 +35,6 @@ from estimand.report.plots.style import Height
 from estimand.report.text.covariate_view import by_fit
 from estimand.report.text.parts import percent
 from estimand.report.text.sentences import capitalised, name_of
-from estimand.targets import QuantileLike
 
 KINDS = ("probability", "distribution", "survival", "stress", "residuals")
 _MOST_SERIES, _MOST_ASKED, _MOST_POINTS = 10, 4, 600
@@ -47,7 +47,7 @@ _ASKED = (style.ESTIMATE, style.AVERAGE, "#1a1a1a", "#6a51a3")
 
 def draw(results: Any, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
     """Of an estimate or of several. The options are those of `PlotOptions`."""
-    results = results.alone() if isinstance(results, ConditionalEstimate) else results
+    results = as_groups(results) if isinstance(results, ConditionalEstimate) else results
     return place_first(condition_panels(results, kind, PlotOptions.of(options))[0], ax)
 
 
@@ -80,7 +80,7 @@ class JointScene:
 
     @property
     def joint(self) -> Any:
-        return self.first.analysis.joint
+        return self.first.joint
 
     @property
     def usual_kind(self) -> str:
@@ -112,39 +112,37 @@ class JointScene:
         return self.options.axis_label or name + f" ({unit})" * (unit not in name.lower())
 
     def _frame(self, ax: Axes, x_label: str, y_label: str) -> None:
-        own = str(self.outcomes[0].group.name or "").removesuffix(
-            self.first.analysis.condition.name or ""
-        )
+        own = str(self.outcomes[0].group.name or "").removesuffix(self.first.condition.name or "")
         style.frame(ax, self.options.title or own.removesuffix(", "), x_label, y_label)
 
-    def _band(self, draws: Floats) -> Floats:
-        """The lower limit, the median and the upper limit."""
-        alpha = self.first.analysis.options.alpha
-        return np.quantile(draws, [alpha, 0.5, 1 - alpha], axis=0, method="inverted_cdf")
-
-    def _drawn(self, condition: Condition, draws: int) -> Any:
-        return self.joint.sketch(condition, self.first.strategy, draws)
+    def _typical(self, model: Model, shares: Floats) -> Floats:
+        """The model's quantiles, from a few of its curves."""
+        model, strategy = model.answering(self.first.strategy), self.first.strategy
+        if strategy != "flexible":
+            return model.fitted_curve(strategy).quantile(shares)[0]
+        curves = model.draws(strategy).curves
+        few = curves.take(np.arange(0, curves.draws, 1 + curves.draws // 500))
+        return np.quantile(few.quantile(shares), 0.5, axis=0, method="inverted_cdf")
 
     @property
     def _asked(self) -> list[ConditionalEstimate]:
         """The first estimate of each of the first few conditions."""
         firsts: dict[int, Any] = {}
         for outcome in self.outcomes:
-            firsts.setdefault(id(outcome.result.analysis), outcome.result)
+            firsts.setdefault(id(outcome.result.model), outcome.result)
         return list(firsts.values())[:_MOST_ASKED]
 
     def _series(self) -> list[tuple[str, Sample, Condition | None]]:
         """The units under each tested condition, or in each arm, or else all carried to one."""
-        joint, units, condition = self.joint, self.joint.layout.units, self.first.analysis.condition
-        asked = [result.analysis.condition for result in self._asked]
-        series = []
+        joint, units, condition = self.joint, self.joint.layout.units, self.first.condition
+        asked = [result.condition for result in self._asked]
+        series: list[tuple[str, Sample, Condition | None]] = []
         for own in joint.tested_conditions if self.is_by_condition else asked:
             part = units.take(units_at(joint.design, own.at))
             if part.weights.size >= (1 if self.is_by_condition else _FEWEST_IN_AN_ARM):
                 name = own.name if own.at else "Data"
-                series.append(
-                    (name, weighted_sample(part.lower, part.upper, part.entry, part.weights), own)
-                )
+                sample = Sample.from_intervals(part.lower, part.upper, entry=part.entry)
+                series.append((name, sample.weighted(part.weights), own))
         if series:
             return series
         name = f"Data, carried to {condition.name}" if condition.at else "Data"
@@ -166,41 +164,59 @@ class JointScene:
             size = 4 if own.shape[1] < 50 else 2.5
             ax.plot(own[0], height(own[1]), _SHAPES[index], c=look["color"], ms=size, label=name)
             if condition and not same:
-                middle = self._band(self._drawn(condition, 500).quantile(grid))[1]
+                middle = self._typical(self.first.model.under(condition.at), grid)
                 ax.plot(middle, height(grid), **look)
         for colour, result in colours.items():
-            x = np.append(x, self._estimate(ax, result.analysis, grid, height, colour))
+            x = np.append(x, self._marks(ax, result.model, grid, height, colour))
         log = self._log and (kind == "probability" or bool(self.options.log))
         low, high = _padded(x, log)
         value_axis(ax, max(low, 0.0) if self.joint.on_log else low, self.options.until or high, log)
+        for colour, result in colours.items():
+            self._curve(ax, result, height, colour)
         if kind == "probability":
-            paper_axis(ax, self.options.paper or usual_paper(self.first.analysis), grid[[0, -1]])
+            paper_axis(ax, self.options.paper or usual_paper(self.first.model), grid[[0, -1]])
             ax.set_ylim(grid[0], grid[-1])
         else:
             ax.set_ylim(0, 1.02)
             percent_axis(ax)
         self._frame(ax, self._label, share_name(self.first.terms, kind))
 
-    def _estimate(
-        self, ax: Axes, analysis: Any, grid: Floats, height: Height, colour: str
-    ) -> Floats:
-        """One condition's curve, band and marks. Returns the values that must be in view."""
-        name, curves = analysis.condition.name, self._drawn(analysis.condition, 5000)
-        low, middle, high = self._band(curves.quantile(grid)).clip(max=1e300)
-        results = [o.result for o in self.outcomes if o.result.analysis is analysis]
+    def _results_of(self, model: Model) -> list[ConditionalEstimate]:
+        return [outcome.result for outcome in self.outcomes if outcome.result.model is model]
+
+    def _curve(self, ax: Axes, first: ConditionalEstimate, height: Height, colour: str) -> None:
+        """One condition's curve and band, across the axes and through its answers."""
+        model, results, (low, high) = first.model, self._results_of(first.model), ax.get_xlim()
+        space = np.geomspace if ax.get_xscale() == "log" else np.linspace
+        marks = [_mark(it, end)[:1] for it in results for end in (it.value, it.lower, it.upper)]
+        x = np.union1d(
+            space(low, high, 80 if first.strategy == "flexible" else 40), np.hstack(marks)
+        )
+        x = x[(low <= x) & (x <= high) & ((x > 0) | (not model.positive))]
+        if self.options.band:
+            band = cdf_band(model, first.strategy, x, [it.target for it in results])
+            ax.fill_between(
+                x, height(band.lower), height(band.upper), color=colour, alpha=0.12, lw=0
+            )
+        cdf = band.value if self.options.band else cdf_of(model, first.strategy, x)
+        if low == 0 and model.positive:
+            x, cdf = np.append(0.0, x), np.append(0.0, cdf)
+        name = first.condition.name
         unmarked = [f"{name_of(it)}, {answer_text(it)}" for it in results if not _mark(it)]
         label = ": ".join(filter(None, [name, *unmarked[:1]] if unmarked else ["Estimate", name]))
-        ax.plot(middle, height(grid), color=colour, lw=2, label=label)
-        if self.options.band:
-            ax.fill_betweenx(height(grid), low, high, color=colour, alpha=0.12, lw=0)
-        in_view = [*middle[(grid < 0.6) & (middle < 1e300)]]
+        ax.plot(x, height(cdf), color=colour, lw=2, label=label)
+
+    def _marks(self, ax: Axes, model: Model, grid: Floats, height: Height, colour: str) -> Floats:
+        """Mark one condition's answers, and return the values that must be in view."""
+        middle, results = self._typical(model, grid[grid < 0.6]), self._results_of(model)
+        in_view = [*middle[middle < 1e300]]
         for result in results:
             in_view += [result.target.point] if result.target.point else []
             if mark := _mark(result):
                 x, shares = np.transpose(
                     [_mark(result, end) or mark for end in (result.lower, result.upper)]
                 )
-                cap = "|" if isinstance(result.target, QuantileLike) else "_"
+                cap = "|" if result.target.quantile_share else "_"
                 ax.plot(x, height(shares), marker=cap, color=colour, ms=8)
                 label = f"{capitalised(name_of(result))}: {answer_text(result)}"
                 ax.plot(mark[0], height(mark[1]), color=colour, label=label, **_DIAMOND)
@@ -217,10 +233,14 @@ class JointScene:
         is_mixed = bool(set(result.averaged) - {name})
         grid = np.linspace(min(ends), max(ends), 7 if is_mixed else 21)
         grid = grid[[0, -1]] if np.isin(stresses, (0, 1)).all() else grid
-        drawn = (
-            self._drawn(joint.condition(held | {name: x}), 800 if is_mixed else 4000) for x in grid
+        marked = [own.at[name] for own in along]
+        grid, known = np.union1d(grid, marked), {own.at[name]: own.model for own in along}
+        cases = [(known.get(x) or result.model.under(held | {name: x}), target) for x in grid]
+        for model, _ in cases:
+            model.keeps_draws &= model in known.values()
+        _, middle, low, high = band_along(
+            grid, cases, result.strategy, marked if self.options.band else None
         )
-        low, middle, high = self._band(np.column_stack([target.value(own) for own in drawn]))
         ax.plot(grid, middle, color=style.AVERAGE, lw=2, label=capitalised(name_of(result)))
         if self.options.band:
             level = percent(result.level) + " limits"
@@ -292,7 +312,7 @@ class JointScene:
 def _mark(result: ConditionalEstimate, value: float | None = None) -> tuple[float, ...]:
     """Where the estimate, or another value of its target, lies on the curve, if it can be shown."""
     place = result.target.on_curve(result.value if value is None else value)
-    least = 0.0 if result.analysis.positive else -np.inf
+    least = 0.0 if result.model.positive else -np.inf
     return tuple(place) if place and least < place[0] < np.inf and 0 < place[1] < 1 else ()
 
 

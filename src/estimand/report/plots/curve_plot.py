@@ -35,7 +35,7 @@ def draw_curves(ax: Axes, scene: Scene, kind: str) -> None:
         if scene.observed.unseen > 0.99:
             style.say(ax, "The fits put over 99% of the population before the first entry, unseen.")
     elif not scene.fitted:
-        style.say(ax, f"No curve is fitted: {scene.analysis.ensemble.why_empty()}.")
+        style.say(ax, f"No curve is fitted: {scene.model.ensemble.why_empty()}.")
     _band(ax, scene, height, facecolor=style.BAND, label=band_name(scene))
     draw_population(ax, scene, lambda expected, x: height(1 - expected.survival(x)))
     wanted = scene.options.candidates
@@ -93,7 +93,7 @@ def _clear_height(scene: Scene, kind: str) -> float:
     """Where the curves seldom pass at the end of the data."""
     if kind != "survival":
         return 0.2
-    return 0.72 if scene.analysis.sample.background else 0.88
+    return 0.72 if scene.model.sample.background else 0.88
 
 
 def _height(kind: str) -> Height:
@@ -110,21 +110,19 @@ def _frame(ax: Axes, scenes: Sequence[Scene], kind: str, title: str) -> None:
 
 def set_value_axis(ax: Axes, scene: Scene, log: bool) -> None:
     low, high = scene.span
-    if scene.analysis.discrete:
+    if scene.model.discrete:
         low -= 0.5
     elif scene.from_zero and not log:
         low = 0.0
-    scales.value_axis(ax, low, high, log, whole=scene.analysis.discrete)
+    scales.value_axis(ax, low, high, log, whole=scene.model.discrete)
 
 
 def draw_candidates(ax: Axes, scene: Scene, curve: Callable[[Any, Floats], Floats]) -> None:
-    members, x = scene.analysis.ensemble.members, scene.grid()
+    members, x = scene.model.ensemble.members, scene.grid()
     for index, member in enumerate(members if len(members) > 1 or scene.flexible else ()):
         if member.usable:
             look = style.candidate_style(scene, index)
-            ax.plot(
-                x, curve(member.fitted, x), drawstyle=_drawstyle(scene.analysis.discrete), **look
-            )
+            ax.plot(x, curve(member.fitted, x), drawstyle=_drawstyle(scene.model.discrete), **look)
 
 
 def draw_population(
@@ -132,7 +130,7 @@ def draw_population(
     colour: str = style.INK, label: str | None = "General population",
 ) -> None:  # fmt: skip
     """That of the sample's own ages, if it has background mortality."""
-    if background := scene.analysis.sample.background:
+    if background := scene.model.sample.background:
         x = scene.grid()
         y = curve(background.expected, x)
         ax.plot(x, y, color=colour, linewidth=1, dashes=(1, 2.5), label=label, scaley=False)
@@ -144,7 +142,7 @@ def draw_main_curve(ax: Axes, scene: Scene, x: Floats, y: Floats, **look: Any) -
 
 
 def band_name(scene: Scene) -> str:
-    options = scene.analysis.options
+    options = scene.model.options
     both = percent(1 - 2 * options.alpha)
     if options.side == "both":
         return f"{both} pointwise band"
@@ -159,7 +157,7 @@ def _shares(scene: Scene) -> Iterator[float]:
     """Those that the vertical axis needs room for."""
     masses = scene.observed.masses
     yield from (*(masses.before + masses.after) / 2, *masses.after[:-1])
-    for estimate in scene.estimates:
+    for estimate in () if scene.peaks else scene.estimates:
         for value in (estimate.value, estimate.lower, estimate.upper):
             if place := estimate.target.on_curve(value):
                 yield place[1]
@@ -174,7 +172,7 @@ def _share_axis(ax: Axes, scenes: Sequence[Scene], kind: str) -> str:
     top = max([*inside, *(min(each.cdf(each.span[1]), 0.9) for each in curved)])
     labelled, name = bool(scene.labels(kind)), share_name(scene.estimates[0].terms, kind)
     if kind == "probability":
-        paper = scene.options.paper or scales.usual_paper(scene.analysis)
+        paper = scene.options.paper or scales.usual_paper(scene.model)
         scales.paper_axis(ax, paper, np.array([*inside, top]))
         return f"{name} ({paper.title() if paper in ('weibull', 'gumbel') else paper} scale)"
     # Where few have failed, the whole range would flatten the curve.
@@ -206,7 +204,7 @@ def _data(ax: Axes, scene: Scene, kind: str, colour: str, named: bool) -> None:
         x, y = observed.steps(low)
         ax.plot(x, height(y), linewidth=1.1, label=hidden + observed.name, **look)
     elif exact.any():
-        shares = after if scene.analysis.discrete else (before + after) / 2
+        shares = after if scene.model.discrete else (before + after) / 2
         ax.plot(
             end[exact], shares[exact], "o", markersize=4 if end.size < 100 else 2,
             label=hidden + observed.name, **look,

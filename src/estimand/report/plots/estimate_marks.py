@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 
 from estimand.inference.band import cdf_of
 from estimand.inference.options import SIGNS
-from estimand.inference.peaks import OverThreshold
 from estimand.inference.results import Estimate
 from estimand.report.plots import style
 from estimand.report.plots.scene import closed_limits, excess_of
@@ -29,15 +28,15 @@ def mark_estimate(
     look: dict[str, Any] = {"color": colour, "label": label, "zorder": 8}
     (low, high), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     place = target.on_curve(estimate.value)
-    if isinstance(target, OverThreshold):
-        x = excess_of(estimate, target)
+    if peaks := estimate.model.peaks:
+        x = excess_of(estimate, peaks)
         if not low <= x <= high:
             return
         if is_drawn_as_line(estimate):
             ax.axvline(x, linewidth=1.4, dashes=(3, 1 + index), **look)
             return
         y = _near_foot(ax) if target.needs_finite_mean else height(_cdf_at(estimate, x))
-        excesses = limits[0] - target.peaks.threshold, limits[1] - target.peaks.threshold
+        excesses = limits[0] - peaks.threshold, limits[1] - peaks.threshold
         style.interval_bar(ax, min(max(y, bottom), top), excesses, True, colour)
     elif target.point is None and (place or not target.unit):
         # A mean has no height of its own, so it goes near the foot.
@@ -60,13 +59,13 @@ def mark_estimate(
 def is_drawn_as_line(estimate: Estimate) -> bool:
     """Whether the answer is no point of the plot, so that only its horizon can be marked."""
     target = estimate.target
-    if isinstance(target, OverThreshold):
-        return target.target.point is not None
+    if estimate.model.peaks:
+        return target.point is not None
     return target.point is not None and target.on_curve(estimate.value) is None
 
 
 def _cdf_at(estimate: Estimate, x: float) -> float:
-    return float(cdf_of(estimate.analysis, estimate.strategy, np.array([x]))[0])
+    return float(cdf_of(estimate.model.basis, estimate.strategy, np.array([x]))[0])
 
 
 def _near_foot(ax: Axes) -> float:

@@ -20,7 +20,7 @@ from estimand.report.plots.lettering import shortened
 from estimand.report.plots.scene import Scene, closed_limits, is_on_x
 from estimand.report.text.parts import percent
 from estimand.report.text.sentences import strategy_name, supported, value_text
-from estimand.targets import Probability, QuantileLike, Target
+from estimand.targets import Target
 
 
 class Row(NamedTuple):
@@ -77,10 +77,10 @@ def _strategy_rows(estimate: Estimate) -> Iterator[Row]:
 
 def _candidate_rows(estimate: Estimate) -> Iterator[Row]:
     """Each with the profile limits that take it as true."""
-    ensemble, z = estimate.analysis.ensemble, normal_critical(estimate.analysis.options.alpha)
+    ensemble, z = estimate.model.ensemble, normal_critical(estimate.model.options.alpha)
     for member, fit in zip(ensemble.members, estimate.candidates, strict=True):
         name, text = f"{fit.family} ({fit.weight:.2f})", supported(fit.value, estimate)
-        if member.usable and not estimate.target.has_constraint:
+        if member.usable and (estimate.model.peaks or not estimate.target.has_constraint):
             yield Row(name, fit.value, None, "candidate", text)
         elif member.usable:
             axis = ensemble.axis(estimate.target)
@@ -95,11 +95,11 @@ def _candidate_rows(estimate: Estimate) -> Iterator[Row]:
 
 def draw_forest(ax: Axes, scene: Scene, target: Target, rows: list[Row], title: str) -> None:
     low, high, log = _range(scene, target, rows)
-    whole = scene.analysis.discrete and isinstance(target, QuantileLike)
+    whole = scene.model.discrete and target.quantile_share is not None
     scales.value_axis(ax, low, high, log, most=6, whole=whole)
-    name, options = target.name_in(scene.estimates[0].terms), scene.analysis.options
+    name, options = target.name_in(scene.estimates[0].terms), scene.model.options
     limits = "intervals" if options.side == "both" else f"{options.side} limits"
-    unit = target.unit or shortened(scene.axis_label, 26)
+    unit = target.unit or shortened(scene.value_label, 26)
     style.frame(ax, "", f"{unit}, with {percent(options.level)} {limits}")
     heading = f"{shortened(title, 28)}: {name}" if title else name[0].upper() + name[1:]
     style.set_heading(ax, textwrap.fill(heading, 44), "center")
@@ -118,7 +118,7 @@ def draw_forest(ax: Axes, scene: Scene, target: Target, rows: list[Row], title: 
             ax.plot([row.value], [y], markersize=6, zorder=8, **look)
             if row.look == "answer":
                 ax.axvline(row.value, color=style.ESTIMATE, linewidth=0.7, dashes=(3, 2))
-    if is_on_x(target) and rows[0].look == "heading":
+    if is_on_x(replace(scene.estimates[0], target=target)) and rows[0].look == "heading":
         style.mark_data_end(ax, scene.data_range[1], 0.88)
 
 
@@ -138,7 +138,7 @@ def _range(scene: Scene, target: Target, rows: list[Row]) -> tuple[float, float,
     every = np.array(values + limits or [1.0])
     log = scene.options.log
     if every.min() <= 0 or log is None:
-        log = every.min() > 0 and every.max() > 10 * every.min() and not scene.analysis.discrete
+        log = every.min() > 0 and every.max() > 10 * every.min() and not scene.model.discrete
     if log:
         centre = np.log(np.quantile(values or every, 0.5, method="lower"))
         every = np.log(every)[abs(np.log(every) - centre) < math.log(1e4)]
@@ -147,6 +147,6 @@ def _range(scene: Scene, target: Target, rows: list[Row]) -> tuple[float, float,
     low, high = low - margin, high + margin
     if log:
         low, high = math.exp(low), math.exp(high)
-    elif scene.analysis.positive or isinstance(target, Probability):
+    elif scene.model.positive or target.unit == "Probability":
         low = max(low, -margin / 4)
-    return low, min(high, 1.0) if isinstance(target, Probability) else high, bool(log)
+    return low, min(high, 1.0) if target.unit == "Probability" else high, bool(log)

@@ -5,8 +5,6 @@ from matplotlib.axes import Axes
 
 from estimand.data.sample import Floats
 from estimand.families.contract import DENSITY, UPPER
-from estimand.inference.analysis import Analysis
-from estimand.inference.ensemble import Ensemble
 from estimand.likelihood.model import Fitted
 from estimand.report.plots import scales, style
 from estimand.report.plots.curve_plot import (
@@ -16,19 +14,18 @@ from estimand.report.plots.curve_plot import (
     set_value_axis,
 )
 from estimand.report.plots.scene import Scene
-from estimand.targets import Hazard, RestrictedMean
 
 
 def draw_hazards(ax: Axes, scene: Scene) -> None:
-    analysis, x = scene.analysis, scene.grid()
+    model, x = scene.model, scene.grid()
     set_value_axis(ax, scene, scene.on_log("hazard"))
     style.frame(ax, scene.title, scene.axis_label, "Hazard")
     low, high = ax.get_xlim()
-    origin = 0.0 if scene.from_zero else scene.span[0] - analysis.discrete
+    origin = 0.0 if scene.from_zero else scene.span[0] - model.discrete
     edges, rates = scene.observed.hazard(origin)
     if rates.size:
         ax.stairs(
-            rates, np.maximum(edges + analysis.discrete, low), baseline=None, color=style.INK,
+            rates, np.maximum(edges + model.discrete, low), baseline=None, color=style.INK,
             linewidth=1.1, label="Data, averaged in bins", zorder=5,
         )  # fmt: skip
     draw_population(ax, scene, lambda expected, x: expected.hazard(x))
@@ -42,13 +39,13 @@ def draw_hazards(ax: Axes, scene: Scene) -> None:
         ceiling = 2.5 * max(filter(np.isfinite, heights), default=0.0)
         if scene.options.candidates is not False:
             draw_candidates(ax, scene, hazard)
-            for member in analysis.ensemble.usable:
+            for member in model.ensemble.usable:
                 heights += list(np.minimum(hazard(member.fitted, x[later]), ceiling))
     elif not scene.fitted:
-        style.say(ax, f"No hazard is fitted: {analysis.ensemble.why_empty()}.")
+        style.say(ax, f"No hazard is fitted: {model.ensemble.why_empty()}.")
     ax.set_ylim(0, 1.06 * max(filter(np.isfinite, heights), default=0.0) or 1.0)
     ax.yaxis.set_major_formatter(lambda value, _: scales.tick_label(value))
-    horizons = {e.target.horizon for e in scene.estimates if isinstance(e.target, RestrictedMean)}
+    horizons = {it for e in scene.estimates if (it := e.target.time_horizon) and not scene.peaks}
     for index, horizon in enumerate(sorted(h for h in horizons if h <= high)):
         label = None if index else "Horizon"
         ax.axvline(horizon, color=style.ESTIMATE, linewidth=1.4, dashes=(3, 1), label=label)
@@ -62,34 +59,15 @@ def hazard(fitted: Fitted, x: Floats) -> Floats:
 
 
 def _main_hazard(scene: Scene, x: Floats) -> Floats:
-    ensemble = scene.analysis.ensemble
-    if scene.flexible:
-        return _flexible_hazard(scene.analysis, x)
-    if any(note.code == "series" for note in scene.estimates[0].notes):
-        return np.array([scene.analysis.method(Hazard(at), scene.strategy).value() for at in x])
-    if scene.strategy == "select":
-        return hazard(ensemble.best.fitted, x)
-    return average_hazard(ensemble, x)
-
-
-def _flexible_hazard(analysis: Analysis, x: Floats) -> Floats:
-    curves = analysis.posterior.curves
+    model, strategy = scene.model.answering(scene.strategy), scene.strategy
+    curves = model.draws(strategy).curves if scene.flexible else model.fitted_curve(strategy)
 
     def at(point: float) -> Floats:
-        if analysis.discrete:
+        if model.discrete:
             return 1 - curves.survival(point) / np.maximum(curves.survival(point - 1), 1e-300)
         return curves.hazard(point)
 
     return np.array([np.median(at(point)) for point in x.tolist()])
-
-
-def average_hazard(ensemble: Ensemble, x: Floats) -> Floats:
-    """That of the mixture, in which each candidate counts by its share of the survivors."""
-    members = [(np.log(member.weight), member.fitted) for member in ensemble.plausible]
-    density = np.logaddexp.reduce([weight + fit.log_of(DENSITY, x) for weight, fit in members])
-    at_risk = np.logaddexp.reduce([weight + _log_at_risk(fit, x) for weight, fit in members])
-    with np.errstate(invalid="ignore", over="ignore"):
-        return np.exp(density - at_risk)
 
 
 def _log_at_risk(fitted: Fitted, x: Floats) -> Floats:

@@ -10,14 +10,13 @@ from estimand.report.plots import style
 from estimand.report.plots.lettering import shortened
 from estimand.report.plots.scene import Scene
 from estimand.report.plots.style import Height
-from estimand.targets import QuantileLike
 
 MOST_LABELS = 60
 _HALF_LINE = 0.015  # of text, as a share of the vertical axis
 
 
 def draw_labelled_rows(ax: Axes, scene: Scene, labels: list[str], height: Height) -> None:
-    sample = scene.analysis.sample
+    sample = scene.model.sample
     x, positions = scene.observed.ranked()
     y, order = height(positions), positions.argsort()
     drawn = np.zeros(x.size, bool)
@@ -51,8 +50,8 @@ def _taken(scene: Scene, x: Floats, shares: Floats) -> tuple[Floats, Floats]:
         right = np.maximum(right, np.interp(shares + _HALF_LINE, cdf, grid))
     for estimate in scene.estimates:
         end = estimate.upper if math.isfinite(estimate.upper) else estimate.value
-        if isinstance(estimate.target, QuantileLike):
-            level = abs(estimate.target.p - shares) < 2 * _HALF_LINE
+        if estimate.target.quantile_share and not scene.peaks:
+            level = abs(estimate.target.quantile_share - shares) < 2 * _HALF_LINE
             right[level] = np.fmax(right[level], end)
     return left, right
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimand.data.sample import Floats
-from estimand.inference.analysis import Analysis
+from estimand.inference.models.model import Model
 from estimand.nonparametric.curve import CURVE_NAMES
 from estimand.report.text.parts import number
 
@@ -27,10 +27,11 @@ class Masses(NamedTuple):
 
 
 class Observed:
-    def __init__(self, analysis: Analysis, fitted_cdf: Callable[[float], float] | None) -> None:
-        self.sample, self.curve = analysis.sample, analysis.nonparametric.curve
-        self.discrete, self.entry = analysis.discrete, float(self.sample.entry.min())
-        self.conditional = self.entry > (0 if analysis.positive else -math.inf)
+    def __init__(self, model: Model, fitted_cdf: Callable[[float], float] | None) -> None:
+        assert model.nonparametric is not None
+        self.sample, self.curve = model.sample, model.nonparametric.curve
+        self.discrete, self.entry = model.discrete, float(self.sample.entry.min())
+        self.conditional = self.entry > (0 if model.positive else -math.inf)
         # With late entry the curve is conditional on outlasting the first entry, and the fits are
         # not. To be compared with them, it starts from the share that they put before that entry.
         self.unseen = fitted_cdf(self.entry) if self.conditional and fitted_cdf else 0.0

@@ -88,7 +88,7 @@ def group_panels(
 
 def share_axes(scenes: Sequence[Scene], kind: str) -> bool:
     """A few groups do, if they are in one unit."""
-    scales = {(scene.estimates[0].terms.unit, scene.analysis.positive) for scene in scenes}
+    scales = {(scene.estimates[0].terms.unit, scene.model.positive) for scene in scenes}
     is_wanted = (
         kind in ("probability", "distribution", "survival") and not scenes[0].options.separate
     )

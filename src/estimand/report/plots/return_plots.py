@@ -7,30 +7,31 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from estimand.core.errors import EstimandError, InputError
-from estimand.core.parallel import silent
+from estimand.data.peaks import Peaks
 from estimand.data.sample import Floats
-from estimand.inference.analysis import Analysis
-from estimand.inference.peaks import OverThreshold, Peaks
-from estimand.inference.results import Estimate, estimate_from
+from estimand.inference.band import band_along
+from estimand.inference.models.model import Model
+from estimand.inference.models.peaks import PeaksModel
+from estimand.inference.results import Estimate
 from estimand.report.plots import scales, style
 from estimand.report.plots.curve_plot import band_name
 from estimand.report.plots.estimate_marks import answer_text
-from estimand.report.plots.scene import Scene, closed_limits, return_level_of
+from estimand.report.plots.scene import Scene, closed_limits
 from estimand.report.text.sentences import capitalised, name_of
-from estimand.targets import ReturnLevel, Target
+from estimand.targets import ReturnLevel
 
 _THRESHOLDS, _FEWEST_PEAKS = 12, 10
+_DRAWS_ELSEWHERE = 5000  # at the other thresholds, each of which takes a fit of its own
 
 
 def draw_return_levels(ax: Axes, scene: Scene) -> None:
-    analysis, first = scene.analysis, scene.estimates[0]
-    asked = {level: e for e in scene.estimates if (level := return_level_of(e.target))}
-    some = next(iter(asked), ReturnLevel(2))
-    peaks, rate, origin = analysis.peaks, some.rate, 0.0
-    if peaks:
-        rate, origin = peaks.over(some).frequency * rate, peaks.threshold
-    shortest, record = max(1.1 / rate, 1.1 / some.rate), 2 * analysis.sample.n / rate
-    longest = 1.6 * max(record, 2 * shortest, *(level.period for level in asked))
+    model, first, peaks = scene.model, scene.estimates[0], scene.peaks
+    asked = {e.target.return_period: e for e in scene.estimates if e.target.return_period}
+    values_a_period = next(iter(asked), (2.0, 1.0))[1]
+    rate = peaks.frequency(values_a_period) if peaks else values_a_period
+    origin, marked = peaks.threshold if peaks else 0.0, [period for period, _ in asked]
+    shortest, record = 1.1 / min(rate, values_a_period), 2 * model.sample.n / rate
+    longest = 1.6 * max(record, 2 * shortest, *marked)
     if (until := scene.options.until) is not None:
         if until <= shortest:
             raise InputError(f"the curve cannot end at a return period as short as {until:g}")
@@ -46,54 +47,36 @@ def draw_return_levels(ax: Axes, scene: Scene) -> None:
     look = {"color": style.INK, "markersize": 3, "label": scene.observed.name, "zorder": 5}
     ax.plot(periods[seen], heights, "o", **look)  # type: ignore[arg-type]
 
-    grid, values, lower, upper = _levels(scene, (shortest, longest), some.rate, list(asked))
+    grid = np.union1d(np.geomspace(shortest, longest, 31), marked)
+    cases = [(first.model, ReturnLevel(period, values_a_period)) for period in grid.tolist()]
+    _, values, lower, upper = band_along(
+        np.log(grid), cases, scene.strategy, np.log(marked).tolist() if scene.options.band else None
+    )
     heights += [*values, *(limit for e in asked.values() for limit in closed_limits(e))]
     _fit_height(ax, np.array(heights))
     name = scene.curve_name if scene.has_curve else None
     ax.plot(grid, values, color=style.AVERAGE, linewidth=2.2, label=name, zorder=3)
     if scene.options.band:
         _band(ax, grid, lower, upper, band_name(scene))
-    for index, (level, estimate) in enumerate(asked.items()):
-        if level.period <= longest:
-            _mark(ax, level.period, estimate, index)
-
-
-def _levels(
-    scene: Scene, span: tuple[float, float], rate: float, asked: list[ReturnLevel]
-) -> tuple[Floats, ...]:
-    """Periods, and the level and its limits at each."""
-
-    def answers(grid: Floats, band: bool) -> Floats:
-        targets = (ReturnLevel(period, rate) for period in grid.tolist())
-        return np.transpose([_answer(scene.analysis, t, scene.strategy, band) for t in targets])
-
-    periods = [level.period for level in asked]
-    spaced = np.geomspace(*span, 31)
-    grid = np.union1d(spaced, periods)
-    if not (scene.options.band and scene.estimates[0].interval == "calibrated"):
-        return grid, *answers(grid, scene.options.band)
-    # A calibrated limit takes a simulation, so its distance from the curve is interpolated.
-    knots = np.union1d(spaced[::6], periods)
-    values, (at_knots, *limits) = answers(grid, False)[0], answers(knots, True)
-    gaps = (np.interp(np.log(grid), np.log(knots), limit - at_knots) for limit in limits)
-    return grid, values, *(values + gap for gap in gaps)
+    for index, ((period, _), estimate) in enumerate(asked.items()):
+        if period <= longest:
+            _mark(ax, period, estimate, index)
 
 
 def draw_thresholds(ax: Axes, scene: Scene, estimate: Estimate) -> None:
-    analysis, target = estimate.analysis, estimate.target
-    if not isinstance(target, OverThreshold):
+    model, peaks = estimate.model, estimate.model.peaks
+    if peaks is None:
         raise InputError("the plot against the threshold needs a threshold")
-    thresholds = _thresholds(target.peaks)
-    options = replace(analysis.options, draws=analysis.options.family_curves)
-    rows: list[tuple[float, ...]] = []
+    thresholds, rows = _thresholds(peaks), []
+    options = replace(model.options, draws=model.options.enough(_DRAWS_ELSEWHERE))
     for threshold in thresholds.tolist():
         try:
-            other = Analysis(target.peaks.sample, replace(options, threshold=threshold))
+            other: Model = PeaksModel(replace(peaks, threshold=threshold), options)
+            case = model if threshold == peaks.threshold else other, estimate.target
+            marked = () if scene.options.band else None
+            rows.append(np.ravel(band_along(np.zeros(1), [case], estimate.strategy, marked)[1:]))
         except EstimandError:  # shown as a gap
-            rows.append((math.nan,) * 3)
-            continue
-        own = analysis if threshold == target.peaks.threshold else other
-        rows.append(_answer(own, target, estimate.strategy, scene.options.band))
+            rows.append(np.full(3, math.nan))
     values, lower, upper = np.transpose(rows)
     margin = 0.04 * np.ptp(thresholds) or 1.0
     scales.value_axis(ax, thresholds[0] - margin, thresholds[-1] + margin, False)
@@ -106,8 +89,8 @@ def draw_thresholds(ax: Axes, scene: Scene, estimate: Estimate) -> None:
     ax.plot(thresholds, values, "o-", **look)  # type: ignore[arg-type]
     if scene.options.band:
         _band(ax, thresholds, lower, upper, band_name(scene))
-    _mark(ax, target.peaks.threshold, estimate, 0)
-    sample, top = target.peaks.sample, ax.secondary_xaxis("top")
+    _mark(ax, peaks.threshold, estimate, 0)
+    sample, top = peaks.sample, ax.secondary_xaxis("top")
     shown = thresholds[:: 1 + thresholds.size // 8]
     top.set_xticks(shown, [f"{sample.counts[sample.upper > at].sum():,.0f}" for at in shown])
     top.tick_params(labelsize=style.SMALL, color=style.MUTED)
@@ -126,17 +109,6 @@ def _thresholds(peaks: Peaks) -> Floats:
     grid = np.linspace(min(low, peaks.threshold), max(high, peaks.threshold), _THRESHOLDS)
     grid[np.abs(grid - peaks.threshold).argmin()] = peaks.threshold
     return np.unique(grid)
-
-
-def _answer(analysis: Analysis, target: Target, strategy: str, band: bool) -> tuple[float, ...]:
-    """The estimate and both limits, or NaN where there are none."""
-    try:
-        if not band:
-            return analysis.method(analysis.own(target), strategy).value(), math.nan, math.nan
-        found = estimate_from(analysis, target, strategy, silent)
-        return found.value, found.limit(-1), found.limit(1)
-    except EstimandError:
-        return (math.nan,) * 3
 
 
 def _fit_height(ax: Axes, heights: Floats) -> None:

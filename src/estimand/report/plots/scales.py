@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from estimand.data.sample import Floats
-from estimand.inference.analysis import Analysis
+from estimand.inference.models.model import Model
 
 _Transform = Callable[[Any], Any]
 
@@ -29,8 +29,8 @@ _SHARES = (
 )  # fmt: skip
 
 
-def usual_paper(analysis: Analysis) -> str:
-    first = analysis.options.candidates[0].model.family.name
+def usual_paper(model: Model) -> str:
+    first = model.options.candidates[0].model.family.name
     for paper, families in (
         ("weibull", ("weibull", "exponential", "gompertz", "gpd")),
         ("gumbel", ("gumbel", "gev", "loggumbel")),

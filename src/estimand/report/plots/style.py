@@ -42,7 +42,7 @@ def series_style(index: int) -> dict[str, Any]:
 
 
 def candidate_style(scene: "Scene", index: int) -> dict[str, Any]:
-    member = scene.analysis.ensemble.members[index]
+    member = scene.model.ensemble.members[index]
     weight = f"{member.weight:.2f}" if member.weight >= 0.005 else "< 0.01"
     label = f"{member.candidate.model.name}, weight {weight}"
     return series_style(index) | {"label": label, "zorder": 4}

@@ -3,7 +3,7 @@
 import math
 from itertools import groupby
 
-from estimand.inference.assessment import HABIT, Assessment
+from estimand.assessment.api import HABIT, Assessment
 from estimand.inference.options import SIGNS
 from estimand.report.text.parts import View, digits_for, number, percent, plain, table
 from estimand.report.text.sentences import sample_text

@@ -5,8 +5,8 @@ from itertools import groupby
 from typing import Any
 
 from estimand.core.result import Ratio
-from estimand.inference.covariates.results import ConditionalEstimate
-from estimand.inference.groups import GroupEstimates
+from estimand.inference.groups import GroupEstimates, as_groups
+from estimand.inference.results import ConditionalEstimate
 from estimand.numerics.weights import CRITERIA
 from estimand.report.text import terminal
 from estimand.report.text.parts import View, number, percent, plain, table
@@ -22,12 +22,12 @@ _MOST_FACTORS = 12
 
 
 def conditional_headline(result: ConditionalEstimate) -> str:
-    name = result.analysis.condition.name
+    name = result.condition.name
     return f"{name}: " * bool(result.at) + terminal.checked_headline(result)
 
 
 def conditional_view(result: ConditionalEstimate) -> View:
-    alone = result.alone()
+    alone = as_groups(result)
     yield from terminal.answers(alone)
     yield from joint_fit(alone.estimates, True)
 
@@ -47,14 +47,17 @@ def grounds(results: GroupEstimates, details: bool = False) -> View:
 
 def by_fit(results: GroupEstimates) -> list[list[Any]]:
     """The outcomes that have a result, in a list for each joint fit."""
-    found: list[Any] = [outcome for outcome in results.estimates if outcome.result]
-    return [list(own) for _, own in groupby(found, lambda it: it.result.analysis.joint)]
+    fits: dict[object, list[Any]] = {}
+    for outcome in results.estimates:
+        if isinstance(outcome.result, ConditionalEstimate):
+            fits.setdefault(outcome.result.joint, []).append(outcome)
+    return list(fits.values())
 
 
 def joint_fit(outcomes: Sequence[Any], details: bool) -> View:
     first = outcomes[0].result
-    joint, design = first.analysis.joint, first.analysis.joint.design
-    own = str(outcomes[0].group.name or "").removesuffix(first.analysis.condition.name or "")
+    joint, design = first.joint, first.joint.design
+    own = str(outcomes[0].group.name or "").removesuffix(first.condition.name or "")
     if own:
         yield plain(own.removesuffix(", "), "heading")
     spread = f", with the spread {design.spread.formula}" if design.spread else ""
@@ -82,24 +85,22 @@ def _coefficients(result: ConditionalEstimate) -> View:
         (name, *_cells(own), "the activation energy, in eV" * (own is energy))
         for name, own in result.coefficients.items()
     )
-    response = (
-        "hazard" if result.acts_on == "log hazard" else result.analysis.joint.design.response_name
-    )
+    response = "hazard" if result.acts_on == "log hazard" else result.joint.design.response_name
     effect = f"Effect on {'log ' * (result.acts_on != 'value')}{response}"
     yield table(("Term", effect, interval, ""), rows, (0, 2, 3))
 
 
 def _acceleration(result: ConditionalEstimate) -> View:
     """Where the estimate is for use conditions, beyond those of an accelerated test."""
-    tested = result.analysis.joint.tested_conditions
-    if result.analysis.condition.outside and len(tested) <= _MOST_FACTORS:
+    tested = result.joint.tested_conditions
+    if result.condition.outside and len(tested) <= _MOST_FACTORS:
         factors = result.acceleration([condition.at for condition in tested])
         rows = ((it.name, *_cells(own)) for it, own in zip(tested, factors, strict=True))
         yield ""
         yield table(
             ("Tested at", "Acceleration", f"{percent(result.level)} interval"), rows, (0, 2)
         )
-        text = f"The median at {result.analysis.condition.name}, over that as tested."
+        text = f"The median at {result.condition.name}, over that as tested."
         yield plain(text, "aside")
 
 
@@ -125,7 +126,7 @@ def _candidates(outcomes: Sequence[Any]) -> View:
 
 def on_the_model(result: Any) -> Iterator[str]:
     """For a report's methods."""
-    joint, design = result.analysis.joint, result.analysis.joint.design
+    joint, design = result.joint, result.joint.design
     if design.levels:
         what = "log of the values" if joint.on_log else "values"
         if result.strategy != "flexible":
@@ -140,8 +141,3 @@ def on_the_model(result: Any) -> Iterator[str]:
         )
     if result.averaged:
         yield "Covariates that were not held were averaged over the sample, taken as fixed."
-    if joint.is_weighted:
-        yield (
-            "The likelihood was weighted by the sampling weights, and scaled down by the largest "
-            "design effect among the parameters and the two tails."
-        )

@@ -49,7 +49,7 @@ def evidence(outcomes: Sequence[Outcome[Estimate]]) -> View:
 
 def criteria(result: Estimate) -> View:
     """The table of fit that an appraisal asks for."""
-    members = result.analysis.ensemble.usable
+    members = result.model.ensemble.usable
 
     def row(member: Member) -> Sequence[object]:
         model, loglik = member.candidate.model, member.fitted.loglik
@@ -67,8 +67,8 @@ def _assumption(result: Estimate) -> str:
     if result.strategy == "flexible":
         return "a curve near one of the families"
     if result.strategy == "nonparametric":
-        if result.analysis.nonparametric.conditional:
-            return f"no model, given survival to {result.analysis.sample.entry.min():.6g}"
+        if (data := result.model.nonparametric) and data.conditional:
+            return f"no model, given survival to {result.model.sample.entry.min():.6g}"
         return "no model"
     which = "one of the families" if len(result.candidates) > 1 else "this family"
     if result.strategy == "select" and len(result.candidates) > 1:

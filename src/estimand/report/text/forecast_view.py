@@ -53,7 +53,7 @@ def _span(result: Forecast) -> str:
 
 
 def headline(result: Forecast) -> str:
-    who = subjects(result.terms, result.analysis.sample.tally)
+    who = subjects(result.terms, result.model.sample.tally)
     events = result.terms.word("Failures", health="Events")
     value = "no estimate" if math.isnan(result.value) else f"{count_text(result.value)} expected"
     limits = limits_text(result.lower, result.upper, result.side)
@@ -126,7 +126,7 @@ def remarks(results: GroupForecasts, checks: bool) -> View:
 
 
 def tally_of(result: Forecast) -> str:
-    return f"{sample_text(result.analysis.sample.tally, result.terms)}."
+    return f"{sample_text(result.model.sample.tally, result.terms)}."
 
 
 def forecast_view(shown: Forecast | GroupForecasts) -> View:
@@ -171,13 +171,13 @@ def _sentences(results: GroupForecasts) -> Iterator[str]:
     names = ", ".join(candidate.model.name for candidate in options.candidates)
     for result in (outcome.result for outcome in results.forecasts if outcome.result):
         curves = _CURVES.get(result.strategy, _CURVES["average"]).format(names)
-        if result.strategy == "average" and result.analysis.sample.right.all():
+        if result.strategy == "average" and result.model.sample.right.all():
             curves = f"drawn from the confidence distribution of the scale of {names}"
         yield (
             f"The limits are quantiles of binomial counts simulated under each of {result.draws:,} "
             f"curves (seed {result.seed}), {curves}."
         )
-        if result.strategy != "nonparametric" and not result.analysis.sample.right.all():
+        if result.strategy != "nonparametric" and not result.model.sample.right.all():
             yield "For the upper limit, they were weighted as if one more unit had just failed."
         if not math.isnan(result.value):
             yield f"The estimate is {_ESTIMATES[result.strategy]}."

@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator
 
 from estimand import __version__
-from estimand.inference.flexible.curves import MEAN_SLOPE
+from estimand.distributions.mixtures import WINSORISED_AT
+from estimand.families.presets import CURE_PRIOR
+from estimand.inference.flexible.tail import FAR_SLOPE
 from estimand.inference.groups import GroupEstimates
-from estimand.inference.results import Estimate
-from estimand.inference.uncalibrated import ENVELOPE_EVENTS
+from estimand.inference.intervals.likelihood import ENVELOPE_EVENTS
+from estimand.inference.results import ConditionalEstimate, Estimate
 from estimand.nonparametric.curve import CURVE_NAMES
 from estimand.nonparametric.life_table import ReverseLifeTable
-from estimand.nonparametric.means import MeanLike
 from estimand.nonparametric.turnbull import Turnbull
 from estimand.numerics.weights import CRITERIA, PLAUSIBLE
 from estimand.report.text.parts import percent
-from estimand.targets import Probability, QuantileLike, TailMean
 
 _CENSORING = {
     "right": "right censoring",
@@ -30,10 +30,15 @@ def methods_paragraph(results: GroupEstimates) -> str:
     for estimate in estimates:
         by_strategy.setdefault(estimate.strategy, []).append(estimate)
     sentences = [*_opening(results, estimates), *_on_the_background(estimates)]
-    if hasattr(estimates[0].analysis, "joint"):
+    if isinstance(estimates[0], ConditionalEstimate):
         from estimand.report.text.covariate_view import on_the_model
 
         sentences += on_the_model(estimates[0])
+    if any(_has_note(estimate, "weights") for estimate in estimates):
+        sentences.append(
+            "The likelihood was weighted by the sampling weights, and scaled down by the largest "
+            "design effect among the parameters and the two tails."
+        )
     for strategy, some in by_strategy.items():
         subject = f"Estimates marked “{strategy}”" if len(by_strategy) > 1 else "Estimates"
         for estimate in some:
@@ -44,6 +49,10 @@ def methods_paragraph(results: GroupEstimates) -> str:
         sentences += _on_the_limits(estimate, mixed, len(modelled) < len(estimates))
     sentences += _closing(results, modelled)
     return " ".join(dict.fromkeys(sentences))
+
+
+def _has_note(estimate: Estimate, code: str) -> bool:
+    return any(note.code == code for note in estimate.notes)
 
 
 def _joined(words: Iterable[str]) -> str:
@@ -58,12 +67,12 @@ def _opening(results: GroupEstimates, estimates: list[Estimate]) -> Iterator[str
         if options.side == "both"
         else f"one-sided {percent(options.level)} {options.side} confidence limits"
     )
-    fits = {getattr(e.analysis, "joint", e.analysis) for e in estimates}
+    fits = {getattr(e, "joint", e.model) for e in estimates}
     apart = ", for each group separately" * (len(fits) > 1)
     yield f"Estimates and {limits} were computed with estimand {__version__}{apart}."
-    if any(e.strategy != "nonparametric" and e.analysis.ensemble.usable for e in estimates):
+    if any(e.strategy != "nonparametric" and e.model.ensemble.usable for e in estimates):
         seen = [name for kind, name in _CENSORING.items() if any(e.data[kind] for e in estimates)]
-        seen += ["left truncation"] * any(e.analysis.sample.late.any() for e in estimates)
+        seen += ["left truncation"] * any(e.model.sample.late.any() for e in estimates)
         allowing = f", allowing for {_joined(seen)}" if seen else ""
         names = _joined(candidate.model.name for candidate in candidates)
         if len(candidates) == 1:
@@ -87,7 +96,7 @@ def _opening(results: GroupEstimates, estimates: list[Estimate]) -> Iterator[str
 
 def _on_the_background(estimates: list[Estimate]) -> Iterator[str]:
     for estimate in estimates:
-        if (table := estimate.analysis.sample.background) and estimate.strategy != "nonparametric":
+        if (table := estimate.model.sample.background) and estimate.strategy != "nonparametric":
             yield (
                 "The models describe the hazard in excess of the general population's at each "
                 f"person's attained age{' and sex' * (len(table.tables) > 1)} ({table.name}). "
@@ -108,33 +117,53 @@ def _on_the_estimate(estimate: Estimate, subject: str) -> Iterator[str]:
             "distribution function are piecewise linear, with a prior on the log slopes that is a "
             "mixture of Gaussian processes, each centred on one candidate's shape."
         )
-        if any(note.code == "rounded" for note in estimate.notes):
+        if _has_note(estimate, "rounded"):
             yield "Rounded values were taken as intervals; results are for the values as recorded."
-        if any(note.code == "finite-mean" for note in estimate.notes):
-            power = f"{1 / MEAN_SLOPE:.2f}"
-            yield f"For the mean, the far tail was taken to fall at least as fast as x^-{power}."
+        yield from _on_the_prior(estimate)
     elif not several:
         yield f"{subject} take that family as true."
     elif estimate.strategy == "select":
         yield f"{subject} are those of the candidate with the largest weight."
-    elif target.needs_finite_mean and estimate.interval == "posterior":
-        yield f"{subject} of the {target.name} are posterior medians."
-    elif target.needs_finite_mean and not estimate.analysis.sample.background:
-        yield (
-            f"{subject} of the {target.name} are the values at which the weighted mean of the "
-            "candidates' signed-root likelihood-ratio tail areas is one half."
-        )
     else:
         yield (
             f"{subject} come from the weighted mixture of the plausible candidates' distribution "
             "functions, each fitted to all the data."
         )
+        if target.needs_finite_mean or target.area_until is not None:
+            most = f"{WINSORISED_AT:g} times their weighted median"
+            yield f"In a mean, no candidate counted for over {most}."
+    if peaks := estimate.model.peaks:
+        law = "Poisson" if peaks.years and target.return_period else "binomial"
+        yield (
+            f"Only the excesses over {peaks.threshold:g} were modelled. Their frequency was drawn "
+            f"from its {law} posterior under Jeffreys' prior."
+        )
     if target.definition:
         yield target.definition
 
 
+def _on_the_prior(estimate: Estimate) -> Iterator[str]:
+    """What the flexible curve's prior says beyond the data."""
+    candidates = estimate.model.options.candidates
+    if favoured := [
+        f"{c.model.name} by {c.curve_prior:g}" for c in candidates if c.curve_prior != 1
+    ]:
+        yield f"As a centre, the prior weight was multiplied for {_joined(favoured)}."
+    if _has_note(estimate, "cure"):
+        yield "The curve could level off, with a cured share that had a uniform prior."
+        if forms := [candidate.model.name for candidate in candidates if candidate.cure]:
+            share = percent(CURE_PRIOR)
+            yield f"The cure forms of {_joined(forms)} had {share} of the prior weight."
+    if estimate.model.basis.positive:
+        yield (
+            "Beyond the last event, the prior bounded the tail of a curve that did not level off, "
+            f"which far out fell at least as fast as x^-{1 / FAR_SLOPE:.2f}."
+        )
+
+
 def _on_the_curve(estimate: Estimate, subject: str) -> Iterator[str]:
-    curves, target = estimate.analysis.nonparametric, estimate.target
+    curves, target = estimate.model.nonparametric, estimate.target
+    assert curves is not None
     if estimate.n in (estimate.data["right"], estimate.data["left"]):
         yield "Where every unit was censored on one side, the bound needs no model."
         return
@@ -142,10 +171,10 @@ def _on_the_curve(estimate: Estimate, subject: str) -> Iterator[str]:
     yield f"{subject} come from {curve}, with no model."
     if isinstance(curves.engine, Turnbull):
         yield f"Limits on {curve} invert its likelihood ratio, with a small-sample correction."
-    elif curves.complete and isinstance(target, QuantileLike):
+    elif curves.complete and target.quantile_share:
         interpolated = "interpolated " * (not curves.discrete)
         yield f"Limits for a quantile of complete data are {interpolated}order statistics."
-    elif curves.complete and isinstance(target, Probability):
+    elif curves.complete and target.unit == "Probability" and target.on_curve(0.5):
         yield "Limits for a probability from complete data are binomial limits."
     else:
         mirrored = ", mirrored for left censoring" * isinstance(curves.engine, ReverseLifeTable)
@@ -153,7 +182,7 @@ def _on_the_curve(estimate: Estimate, subject: str) -> Iterator[str]:
             f"Limits on {curve} come from the beta product of Fay, Brittain and Proschan (2013)"
             f"{mirrored}."
         )
-        if isinstance(target, MeanLike | TailMean):
+        if target.needs_finite_mean or target.area_until is not None:
             yield "For a mean, that method is extended to the area under the survival curve."
 
 
@@ -163,7 +192,8 @@ def _on_the_limits(estimate: Estimate, mixed: bool, beside_curves: bool) -> Iter
     limits = "model-based limits" if beside_curves else "limits"
     simulated = f"{estimate.draws:,} samples simulated under the observed design"
     if interval == "posterior" and estimate.strategy != "flexible":
-        shared = ", shared among the candidates in proportion to their weights" * several
+        outermost = " under each plausible candidate, and the outermost of those"
+        shared = outermost if several else ""
         yield (
             f"For the {estimate.target.name}, the {limits} are quantiles of {estimate.draws:,} "
             f"posterior draws of the parameters{shared} (seed {estimate.seed}). The prior is flat "
@@ -175,7 +205,7 @@ def _on_the_limits(estimate: Estimate, mixed: bool, beside_curves: bool) -> Iter
             f"Carlo (seed {estimate.seed}); their frequentist coverage has been measured by "
             "simulation."
         )
-        if not hasattr(estimate.analysis, "joint"):
+        if estimate.model.nonparametric:
             yield (
                 "Within the data, a limit was replaced by the nonparametric one at twice the error "
                 "rate where that was farther."
@@ -197,7 +227,7 @@ def _on_the_limits(estimate: Estimate, mixed: bool, beside_curves: bool) -> Iter
     elif interval == "envelope":
         how = "the outermost of the plausible candidates'" if several else "its"
         many = f"With {ENVELOPE_EVENTS} or more events, the"
-        subject = "The" if estimate.analysis.sample.background else many
+        subject = "The" if estimate.model.sample.background else many
         yield f"{subject} {limits} are {how} profile-likelihood limits."
     elif interval == "bound":
         yield (
@@ -235,15 +265,18 @@ def _closing(results: GroupEstimates, modelled: list[Estimate]) -> Iterator[str]
             f"Limits for the {contrast.kind} between independent groups combine the groups' own "
             f"limits{scale}, by the method of variance estimates recovery (MOVER)."
         )
-    if results.shares:
+    if any(_has_note(estimate, "independent-modes") for estimate in modelled) or results.shares:
         whole = "estimated from all the failures together"
         if any(note.code == "series" for estimate in modelled for note in estimate.notes):
             whole = "taken as the modes in series, whose survival is the product of theirs"
         yield (
             "For each failure mode, the failures of the other modes were right-censored, which "
-            f"assumes that the modes are independent. The whole unit was {whole}. "
-            "Cumulative incidences are Aalen-Johansen estimates, and the limits "
-            "of the shares extend Clopper and Pearson's to weighted counts."
+            f"assumes that the modes are independent. The whole unit was {whole}."
+        )
+    if results.shares:
+        yield (
+            "Cumulative incidences are Aalen-Johansen estimates, and the limits of the shares "
+            "extend Clopper and Pearson's to weighted counts."
         )
     if any(estimate.beyond_data for estimate in modelled):
         yield "A result beyond the data is an extrapolation from the candidates' shapes."

@@ -24,7 +24,7 @@ from estimand.report.text.sentences import (
 )
 
 _ON_THE_METHOD = {"strategy", "reach", "one-sided", "floor", "envelope", "left-out", "no-maximum"}
-_ON_THE_METHOD |= {"within", "background", "peaks"}
+_ON_THE_METHOD |= {"within", "background", "peaks", "cure"}
 """The notes that say how an answer was found, and ask nothing of the user."""
 _MOST_EXTRAPOLATIONS = 2
 """Those that get a line each."""
@@ -102,11 +102,12 @@ def _cautions(result: Estimate, in_table: bool, in_one_line: bool = False) -> It
         "finite-mean": result.terms.field != "environment",
         "reading": False,
         "check": False,  # one that the formula passed
-        "independent-modes": False,  # it is said under the shares
+        # It is said under the shares, of which there are none with a formula.
+        "independent-modes": result.model.condition is not None,
     }
     for note in result.notes:
         if is_needed.get(note.code, True):
-            yield note.replace("The estimate ", f"The {name_of(result)} ")
+            yield note
 
 
 def grounds(results: GroupEstimates, details: bool = False) -> View:
@@ -161,7 +162,7 @@ def how_found(outcomes: Sequence[Outcome[Estimate]]) -> View:
 
 
 def _checks_of(result: Estimate) -> list[Line]:
-    notes = [*result.analysis.sample.notes, *_cautions(result, False)]
+    notes = [*result.model.sample.notes, *_cautions(result, False)]
     return [plain(f"Check: {note}", "check") for note in notes]
 
 

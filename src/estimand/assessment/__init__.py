@@ -1,0 +1,1 @@
+"""The main job, tried in the risk lab on samples like the user's own."""

@@ -1,0 +1,170 @@
+"""The model of the population that a joint fit describes under one condition."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from estimand.core.notes import Note
+from estimand.core.result import Ratio
+from estimand.data.extent import Extent
+from estimand.data.recording import Recording
+from estimand.data.sample import Floats, Sample
+from estimand.distributions.background import general_population
+from estimand.distributions.curves import Curves
+from estimand.distributions.mixtures import mixture
+from estimand.inference.conditions import Condition
+from estimand.inference.covariates.coefficients import acts_on, coefficients_of
+from estimand.inference.covariates.joint import JointFit
+from estimand.inference.covariates.simulation import (
+    MOST_UNITS,
+    ConditionSimulation,
+    Replicas,
+    averaged_score,
+)
+from estimand.inference.ensemble import Ensemble
+from estimand.inference.models.model import DrawOwner, Draws, Model
+from estimand.likelihood.covariates.checks import Check
+from estimand.likelihood.covariates.fit import CovariateFit
+from estimand.likelihood.curves import FamilyCurves
+from estimand.likelihood.model import Fitted
+from estimand.targets.constraint import Constraint
+
+
+class _EnsembleAt(Ensemble):
+    """Each member is its candidate's distribution where the columns have certain values."""
+
+    def __init__(self, joint: JointFit, origin: Floats) -> None:
+        fits: list[Any] = [member.fitted for member in joint.members]
+        moved = zip(joint.members, (fit.at(origin) for fit in fits), strict=True)
+        super().__init__([replace(member, fitted=fit, condensed=fit) for member, fit in moved], {})
+
+    @property
+    def undetermined(self) -> bool:
+        return False
+
+    def score(self, constraint: Constraint) -> float:
+        members = [member for member in self.usable if member.weight > 1e-7]
+        roots = [member.fitted.constrain(constraint)[0] for member in members]
+        return float(averaged_score(np.array(roots), np.array([m.weight for m in members])))
+
+
+class ConditionModel(Model):
+    """`sample` is that of all the units, and `at` has the covariates that are held."""
+
+    def __init__(self, joint: JointFit, sample: Sample, at: Mapping[Any, Any]) -> None:
+        super().__init__(sample, joint.options)
+        self.joint, self._at = joint, at
+
+    @cached_property
+    def condition(self) -> Condition:
+        return self.joint.condition(self._at)
+
+    def under(self, at: Mapping[Any, Any]) -> "ConditionModel":
+        model = ConditionModel(self.joint, self.sample, at)
+        model.stream = self.stream
+        return model
+
+    @property
+    def shared_fits(self) -> list[DrawOwner]:
+        return [self.joint]
+
+    def flexible_curves(self) -> Curves:
+        return self.joint.errors.at(self.condition)
+
+    def family_draws(self) -> Draws:
+        members, curves = self.joint.plausible, []
+        for member, (points, efficiency) in zip(members, self.joint.family_points, strict=True):
+            curves.append(self._mixed(member.fitted, points, efficiency))
+        return self._pooled(members, curves)
+
+    def curve_of(self, fitted: Fitted) -> Curves:
+        assert isinstance(fitted, CovariateFit)
+        return self._mixed(fitted, fitted.point[None], 1.0)
+
+    def _mixed(self, fit: Any, points: Floats, efficiency: float) -> Curves:
+        """One family's curves at these points, over the units that the condition averages."""
+        thetas = fit.thetas(self.condition.rows, points).swapaxes(0, 1)
+        fits = self.condition.all_cause([fit] * len(thetas))
+        parts = [
+            FamilyCurves(own, theta, self.options.seed, efficiency)
+            for own, theta in zip(fits, thetas, strict=True)
+        ]
+        return mixture(parts, self.condition.shares)
+
+    def population(self, strategy: str) -> Curves | None:
+        expected = self.condition.population
+        return general_population(expected) if expected else None
+
+    @cached_property
+    def _origin(self) -> Floats:
+        return self.condition.shares @ self.condition.rows
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        return _EnsembleAt(self.joint, self._origin)
+
+    @property
+    def parameters(self) -> list[dict[str, float]]:
+        return self.joint.parameters
+
+    @property
+    def nonparametric(self) -> None:
+        return None
+
+    @cached_property
+    def extent(self) -> Extent:
+        """That of the data, carried to the condition by the best candidate."""
+        if not self.condition.at:
+            return Extent.of(self.sample)
+        own = Extent.of(self.joint.residuals)
+        x = self.joint.at_hazards(self.condition.rows, np.array(own[:3]))
+        ends = x[:, 0].min(), x[:, 1].max(), x[:, 2].min()
+        least, most, first = (float(f"{end:.4g}") for end in ends)
+        return Extent(least, most, first, own.unfinished)
+
+    @property
+    def recording(self) -> Recording:
+        return self.joint.errors.recording
+
+    @property
+    def shows_spread(self) -> bool:
+        return True  # a joint fit exists only if the formula leaves some
+
+    @property
+    def fingerprint(self) -> bytes:
+        return self.joint.fingerprint
+
+    @property
+    def why_no_profile(self) -> str | None:
+        if self.sample.background:
+            return "with covariates and a background there is no profile likelihood"
+        if self.condition.shares.size > 1:
+            return "this interval needs every covariate in at"
+        return None
+
+    @property
+    def events(self) -> float:
+        return self.joint.layout.units.events
+
+    @cached_property
+    def simulation(self) -> ConditionSimulation | None:
+        if self.joint.is_weighted or self.sample.background or self.sample.n > MOST_UNITS:
+            return None
+        return ConditionSimulation(self.ensemble, Replicas(self.joint), self._origin)
+
+    def notes(self, strategy: str) -> Iterator[Note]:
+        yield from self.condition.notes
+        yield from self.joint.notes(strategy)
+
+    def coefficients(self, strategy: str) -> dict[str, Ratio]:
+        return coefficients_of(self.joint, strategy)
+
+    def acts_on(self, strategy: str) -> str:
+        return acts_on(self.joint, strategy)
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return self.joint.checks

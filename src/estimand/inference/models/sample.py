@@ -1,0 +1,208 @@
+"""The model of one sample, whose rows may have sampling weights or background mortality."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from estimand.core.errors import InputError, NoEstimateError
+from estimand.core.notes import Note
+from estimand.data.extent import Extent
+from estimand.data.recording import Recording
+from estimand.data.sample import Floats, Sample
+from estimand.distributions.background import all_cause, general_population
+from estimand.distributions.curves import Curves
+from estimand.distributions.rounding import rounded
+from estimand.inference.background import shows_excess
+from estimand.inference.calibration.scheme import as_positive, scheme_of
+from estimand.inference.calibration.simulation import Simulation
+from estimand.inference.contradiction import Contradiction, contradiction
+from estimand.inference.ensemble import Ensemble
+from estimand.inference.flexible.centres import centres_of, with_cure_forms
+from estimand.inference.flexible.pieces import Observations
+from estimand.inference.flexible.posterior import Drawing, Posterior
+from estimand.inference.flexible.tail import with_bounded_tail
+from estimand.inference.models.model import Draws, Model
+from estimand.inference.options import Options
+from estimand.likelihood.background import check_positive
+from estimand.likelihood.causes import misfit_row
+from estimand.likelihood.covariates.units import Units
+from estimand.likelihood.covariates.weighting import effective_counts, weights_note
+from estimand.likelihood.curves import FamilyCurves
+from estimand.likelihood.fit import summarise
+from estimand.likelihood.model import Fitted
+from estimand.likelihood.posterior import draw_parameters
+from estimand.nonparametric import Nonparametric
+
+
+class SampleModel(Model):
+    """`recording` is how the values were recorded, if that is known from other rows."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        options: Options,
+        weights: Floats | None = None,
+        recording: Recording | None = None,
+    ) -> None:
+        super().__init__(sample, options)
+        if sample.background:
+            check_positive(self.positive and not self.discrete)
+        self.sample = sample.for_counts() if self.discrete else sample
+        self.positive |= options.threshold is not None
+        self._weights, self._recording = weights, recording
+        self.sampler_notes: tuple[Note, ...] | None = None
+
+    def refuse_misfits(self) -> None:
+        models = [candidate.model for candidate in self.options.candidates]
+        kinds = {
+            (m.family.on_log, m.fixed.get("threshold"), bool(m.family.settings)): m
+            for m in models[::-1]
+        }
+        misfits = {model.name: misfit_row(self.sample, model) for model in kinds.values()}
+        if all(misfits.values()):
+            hint = "; if it is no typing error, use the families 'real'"
+            first = next(iter(misfits.values()))
+            raise InputError(f"{first}{hint if models[0].family.on_log else ''}")
+        # Every fit must see the same rows, so a threshold that cuts some off is not a mere misfit.
+        for model in kinds.values():
+            if model.family.settings and (misfit := misfits[model.name]):
+                raise InputError(misfit)
+
+    @cached_property
+    def rows(self) -> Sample:
+        """The sample as the likelihood takes it: with weights, at its effective size."""
+        if self._weights is None or not np.ptp(self._weights):
+            return self.sample
+        models = [candidate.model for candidate in self.options.candidates]
+        return self.sample.weighted(effective_counts(self.sample, self._weights, models))
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        return Ensemble.of(self.rows, self.options.candidates, self.options.criterion)
+
+    @cached_property
+    def parameters(self) -> list[dict[str, float]]:
+        members = self.ensemble.members
+        return [summarise(m.fitted, self.rows).params if m.usable else {} for m in members]
+
+    @cached_property
+    def nonparametric(self) -> Nonparametric:
+        return Nonparametric(self.rows, discrete=self.discrete, positive=self.positive)
+
+    @cached_property
+    def extent(self) -> Extent:
+        return Extent.of(self.sample)
+
+    @cached_property
+    def recording(self) -> Recording:
+        origin = 0.0 if self.positive else None
+        return self._recording or Recording.of(self.sample, origin, self.discrete)
+
+    @cached_property
+    def observations(self) -> Observations:
+        self.refuse_misfits()
+        return Observations.of(self.rows, self.recording)
+
+    @property
+    def shows_spread(self) -> bool:
+        return self.observations.shows_spread
+
+    @cached_property
+    def contradiction(self) -> Contradiction | None:
+        if not self.ensemble.usable:
+            return None
+        step = 0.0 if self.discrete else self.recording.step
+        return contradiction(self.fitted_curve("average"), self.nonparametric, step)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """That of the flexible curve."""
+        options, members = self.options, self.ensemble.members
+        if not self.shows_spread:
+            reasons = (member.reason for member in members if member.reason)
+            raise NoEstimateError(f"no flexible curve: {next(reasons, 'the data show no spread')}")
+        centres = centres_of(members, self.recording, self.rows.n, options.criterion)
+        # A cure form that has no fit gives no centre, but still says that a plateau is possible.
+        is_lost = not any(centre.plateau for centre in centres)
+        is_wanted = any(c.cure or (c.model.family.base and is_lost) for c in options.candidates)
+        # With no clear excess, the curves already reach the life table, and a plateau has no place.
+        if is_wanted and (not self.rows.background or shows_excess(self.rows)):
+            centres = with_cure_forms(centres)
+        return Posterior(self.observations, centres, options.curves, options.seed, options.threads)
+
+    def drawing(self) -> Drawing:
+        """Run the sampler. What it had to do is remembered for the notes."""
+        drawing = self.posterior.draw()
+        self.sampler_notes = (*drawing.notes(), *self._cure_notes(drawing.curves.cured()))
+        return drawing
+
+    def flexible_curves(self) -> Curves:
+        drawing = self.drawing()
+        curves: Curves = with_bounded_tail(drawing.curves, drawing.last_event)
+        if self.rows.background:
+            curves = all_cause(curves, self.rows.background.expected)
+        return rounded(curves, self.recording)
+
+    def family_draws(self) -> Draws:
+        options, members, curves = self.options, self.fitted_ensemble.plausible, []
+        for member in members:
+            rng = np.random.default_rng([options.seed, 2, self.ensemble.members.index(member)])
+            fitted, count = member.condensed, options.family_curves
+            thetas, efficiency = draw_parameters(fitted, Units.of(self.rows), count, rng)
+            curves.append(FamilyCurves(fitted, thetas, options.seed, efficiency))
+        return self._pooled(members, curves)
+
+    def curve_of(self, fitted: Fitted) -> Curves:
+        return FamilyCurves(fitted)
+
+    def population(self, strategy: str) -> Curves | None:
+        if self.rows.background is None:
+            return None
+        curve = general_population(self.rows.background.expected)
+        return rounded(curve, self.recording) if strategy == "flexible" else curve
+
+    @property
+    def why_no_profile(self) -> None:
+        return None
+
+    @cached_property
+    def _observed(self) -> Sample:
+        is_lifetime = self.positive and not self.discrete
+        return as_positive(self.sample).weighted(self.rows.counts) if is_lifetime else self.rows
+
+    @property
+    def events(self) -> float:
+        return self._observed.events
+
+    @cached_property
+    def simulation(self) -> Simulation | None:
+        """Simulated units would have neither ages nor weights."""
+        if self.rows.background or self.rows is not self.sample:
+            return None
+        return Simulation(self.ensemble, scheme_of(self._observed), self.options.seed)
+
+    def notes(self, strategy: str) -> Iterator[Note]:
+        if self.rows is not self.sample:
+            yield weights_note(self.sample.n, self.rows.counts)
+        if strategy != "flexible":
+            return
+        if self.recording.step and not self.discrete:
+            yield Note(
+                "rounded",
+                f"The values are recorded in steps of {self.recording.step:.6g}, and the answer is "
+                "for the values as recorded.",
+            )
+        if self.sampler_notes is None:
+            self.draws(strategy)
+        yield from self.sampler_notes or ()
+
+    def _cure_notes(self, cured: Floats) -> Iterator[Note]:
+        if any(centre.plateau for centre in self.posterior.centres):
+            yield Note("cure", "The prior allows that a share of the units never fails.")
+        if self.rows.background and (share := np.mean(cured > 0)) >= self.options.alpha:
+            yield Note(
+                "plateau",
+                f"In {share:.0%} of the curves the excess hazard dies away, typically with "
+                f"{np.median(cured[cured > 0]):.0%} cured, who have only the background mortality.",
+            )
