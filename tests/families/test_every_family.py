@@ -17,8 +17,10 @@ from scipy import integrate, optimize
 import estimand as es
 from estimand.families import catalogue
 from estimand.families.contract import LOWER, OK, UPPER
+from estimand.families.presets import PRESETS
 from estimand.jit.jets import curvature_at, slope_at
 from estimand.likelihood.axis import Axis
+from estimand.likelihood.curves import value_under
 
 _sample = cache(oracle.mixed_sample)
 every_family = pytest.mark.parametrize("family", FAMILIES)
@@ -33,7 +35,7 @@ def fixed_fit(family, values=None):
 def test_no_family_escapes_this_suite():
     """Every cure form runs the same compiled code, so those of `field` stand for the rest."""
     bases = {(family.base or family).name for family in catalogue.FAMILIES.values()}
-    assert bases | set(catalogue.PRESETS["field"]) == {*FAMILIES, "spline"}  # see test_spline.py
+    assert bases | set(PRESETS["field"].families) == {*FAMILIES, "spline"}  # see test_spline.py
 
 
 @every_family
@@ -260,7 +262,7 @@ def test_constrained_fits_match_a_constrained_optimiser(family, kind):
     assert abs(root) == approx(math.sqrt(2 * (fit.loglik + best.fun)), abs=1e-4)
     if not axis.whole:
         assert root > 0
-        assert target.value(constrained) == approx(axis.value(place + 0.12), rel=1e-8)
+        assert value_under(constrained, target) == approx(axis.value(place + 0.12), rel=1e-8)
 
 
 @every_family

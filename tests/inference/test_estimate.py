@@ -265,7 +265,7 @@ def test_a_result_survives_pickling(fans):
         ({"rng": -1}, "seed"),
         ({"threads": 0}, "threads"),
         ({"target": 0.1}, "Quantile"),
-        ({"strategy": "tail"}, "use 'flexible'"),
+        ({"strategy": "tail"}, "choose from auto, flexible"),
         ({"strategy": "flexible", "interval": "wald"}, "average or select"),
     ],
 )

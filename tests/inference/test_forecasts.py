@@ -92,10 +92,10 @@ def test_modes_compete(horizon):
     assert sum(mode.value for mode in found.modes.values()) == approx(found.value)
 
 
-def test_the_flexible_whole_is_that_of_all_the_failures():
+def test_the_flexible_whole_is_the_sum_of_its_modes():
     found = es.forecast(EXAMPLES / "gearboxes.csv", 900, mode="Mode", **FEW)
     pooled = es.forecast(EXAMPLES / "gearboxes.csv", 900, censored="Mode=", **FEW)
-    assert (found.value, found.upper) == (pooled.value, pooled.upper)
+    assert pooled.lower < found.value < pooled.upper
     assert sum(mode.value for mode in found.modes.values()) == approx(found.value)
     assert pickle.loads(pickle.dumps(pooled)).to_dict() == pooled.to_dict()
 

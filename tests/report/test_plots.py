@@ -121,8 +121,8 @@ def test_groups_share_axes_with_their_numbers_at_risk():
 
 
 def test_plots_share_one_band(monkeypatch):
-    calls, band = [], scene.band_of
-    monkeypatch.setattr(scene, "band_of", lambda *given: calls.append(1) or band(*given))
+    calls, band = [], scene.cdf_band
+    monkeypatch.setattr(scene, "cdf_band", lambda *given: calls.append(1) or band(*given))
     result = quick(VALUES)
     for kind in FOR_ANY_SAMPLE:
         result.plot(kind)

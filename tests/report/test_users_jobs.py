@@ -8,6 +8,7 @@ import pytest
 import estimand as es
 from estimand.cli import run
 from estimand.inference import band
+from estimand.inference.intervals.method import Method
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FEW = {"draws": 200, "threads": 1}
@@ -93,8 +94,9 @@ def test_many_extrapolations_share_a_line_and_tables_stay_narrow(command):
 def test_a_band_beside_a_posterior_interval_is_calibrated_at_a_few_points(monkeypatch):
     fans = es.read_sample(EXAMPLES / "fans.csv")
     result = es.estimate(fans, es.Survival(1000, given=2000), "weibull", **FEW)
-    monkeypatch.setattr(band, "_limits", None)  # which would simulate at every point
-    found = band.band_of([result], x := np.geomspace(500, 10_000, 30))
+    monkeypatch.setattr(Method, "cdf_band", None)  # which would simulate at every point
+    x = np.geomspace(500, 10_000, 30)
+    found = band.cdf_band(result.model, result.strategy, x, [result.target])
     cdf = es.fit(fans, "weibull").cdf(x)
     assert ((found.lower < cdf) & (cdf < found.upper)).all()
 

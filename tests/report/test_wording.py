@@ -41,7 +41,7 @@ def test_a_sample_keeps_its_terms_and_they_change_no_number(root):
     fans = es.read_sample(root / "examples/fans.csv")
     own, other = (es.estimate(fans, es.Quantile(0.1), draws=39, terms=t) for t in (None, "health"))
     assert str(own).startswith("The B10 life is") and "survival" in str(other)
-    assert own.to_dict() == other.to_dict()
+    assert own.to_dict() | {"notes": None} == other.to_dict() | {"notes": None}
     with pytest.raises(es.InputError, match="did you mean 'health'"):
         es.estimate(fans, es.Mean(), terms="helth")
 

@@ -1,13 +1,13 @@
 """The interface that every target has."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from pytest import approx
 
 import estimand as es
+from estimand.distributions.curves import Curves
 from estimand.targets import Target
 from estimand.targets.scales import Frame
 
@@ -26,27 +26,21 @@ EXPONENTIAL = {
 every_target = pytest.mark.parametrize("target", EXPONENTIAL, ids=str)
 
 
-@dataclass
-class Exponentials:
-    rate: np.ndarray
+class Exponentials(Curves):
+    """They state only what every kind of curve must."""
 
-    def quantile(self, p):
-        return -math.log1p(-p) / self.rate
+    def __init__(self, rate):
+        super().__init__(rate.size, origin=0.0)
+        self.rate = rate
 
-    def cdf(self, x):
-        return -np.expm1(-x * self.rate)
+    def cumulative_hazard(self, x):
+        return np.maximum(x, 0) * self.rate
 
-    def survival(self, x):
-        return np.exp(-x * self.rate)
-
-    def hazard(self, x):
+    def hazard_at(self, x):
         return self.rate
 
-    def mean(self):
-        return 1 / self.rate
-
-    def restricted_mean(self, horizon, force):
-        return -np.expm1(-horizon * (self.rate + force)) / (self.rate + force)
+    def take(self, indices):
+        return Exponentials(self.rate[indices])
 
 
 @every_target

@@ -1,6 +1,7 @@
 """Populations like the user's, and samples from them that are observed as the user's was."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -66,6 +67,9 @@ class _Stretched(Transformed):
 
     def value_at(self, cumulative_hazard: PerDraw) -> Floats:
         return self.stretch(self.curve.value_at(cumulative_hazard))
+
+    def landmarks(self, start: Floats, rises: Sequence[float]) -> list[Floats]:
+        return [*super().landmarks(start, rises), np.full(1, self.stretch.kink)]
 
     def limited_mean(self, horizon: float, force: float) -> Floats:
         if self.stretch.side < 0 or (force and not self.discrete):

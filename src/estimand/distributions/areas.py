@@ -1,5 +1,6 @@
 """The area under survival curves, by Gauss-Legendre panels that end at each curve's quantiles."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Protocol
 
@@ -24,7 +25,7 @@ class Integrable(Protocol):
 
     def cumulative_hazard(self, x: float | Floats) -> Floats: ...
 
-    def landmark(self, cumulative_hazard: float | Floats) -> Floats: ...
+    def landmarks(self, start: Floats, rises: Sequence[float]) -> list[Floats]: ...
 
 
 def discounted(x: float | Floats, force: float) -> Floats:
@@ -43,7 +44,7 @@ def area_under(curves: Integrable, start: Floats, horizon: float, force: float) 
         initial = curves.cumulative_hazard(start)
         is_reached = np.isfinite(initial)
         initial = np.where(is_reached, initial, 0.0)
-        ends = [curves.landmark(initial + rise) for rise in _PANEL_ENDS]
+        ends = curves.landmarks(start, _PANEL_ENDS)
         ends += [np.maximum(start, 0) + it / force for it in _DISCOUNTED_ENDS] if force else []
         edges = np.sort(np.fmin(np.fmax(ends, start), min(horizon, _LARGEST)), axis=0)
         # Panels are even in the log of the distance from this point, which suits a power-law tail.

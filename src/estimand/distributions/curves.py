@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -65,13 +65,14 @@ class Curves(ResultBase, ABC):
         lowest = -np.inf if self.origin is None else self.origin
         return np.full(self.draws, lowest), np.full(self.draws, np.inf)
 
-    def landmark(self, cumulative_hazard: PerDraw) -> Floats:
-        """A value near `value_at`, for placing the panels of a quadrature."""
-        return self.value_at(cumulative_hazard)
+    def landmarks(self, start: Floats, rises: Sequence[float]) -> list[Floats]:
+        """About where the cumulative hazard has risen so much, for a quadrature's panels."""
+        so_far = np.nan_to_num(self.cumulative_hazard(start), posinf=0.0)
+        return [self.value_at(so_far + rise) for rise in rises]
 
     def limited_mean(self, horizon: float, force: float) -> Floats:
         """The mean of min(X, horizon), with time t weighted by exp(-force t)."""
-        start = self.landmark(1e-12) if self.origin is None else np.full(self.draws, self.origin)
+        start = self.value_at(1e-12) if self.origin is None else np.full(self.draws, self.origin)
         start = np.minimum(start, horizon)
         return discounted(start, force) + area_under(self, start, horizon, force)
 

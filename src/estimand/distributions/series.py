@@ -28,12 +28,15 @@ class _Series(Transformed):
 
     def bracket(self, cumulative_hazard: PerDraw) -> tuple[Floats, Floats]:
         """The sum gets there before any part does, but not before one has got its equal share."""
-        return self._earliest(cumulative_hazard / len(self.parts)), self._earliest(
-            cumulative_hazard
-        )
+        equal_share = cumulative_hazard / len(self.parts)
+        return self._earliest(equal_share), self._earliest(cumulative_hazard)
 
-    def landmark(self, cumulative_hazard: PerDraw) -> Floats:
-        return self._earliest(cumulative_hazard)
+    def landmarks(self, start: Floats, rises: Sequence[float]) -> list[Floats]:
+        """Where the first part has risen so much, which takes no search."""
+        earliest = np.full((len(rises), self.draws), np.inf)
+        for part in self.parts:
+            earliest = np.fmin(earliest, part.landmarks(start, rises))
+        return list(earliest)
 
     def _earliest(self, cumulative_hazard: PerDraw) -> Floats:
         earliest = np.full(self.draws, np.inf)

@@ -77,7 +77,14 @@ class _Posterior:
 
     @cached_property
     def _bounds(self) -> list[tuple[float, float]]:
-        return [(low, high) for low, high in self._limits[:, self.free].T.tolist()]
+        """Those that a place is kept within by a transformation.
+
+        A cured share has none, since that would bend the long ridge that early failures leave.
+        """
+        limits, family = self._limits.copy(), self.fitted.model.family
+        if family.base:
+            limits[:, family.parameters[-1].index] = -np.inf, np.inf
+        return [(low, high) for low, high in limits[:, self.free].T.tolist()]
 
     @cached_property
     def _shapes(self) -> list[Parameter]:
@@ -106,7 +113,8 @@ class _Posterior:
             logs = self.fitted.logliks(points) + log_slopes.sum(axis=1)
             logs += self._on_natural_parameters(thetas) + self._on_coefficients(points)
             logs += self._on_truncation(thetas) + self._on_spread(thetas) + self._on_excess(thetas)
-        return np.where(np.isfinite(logs), logs, -np.inf)
+        is_inside = (points == points.clip(*self._limits))[:, self.free].all(axis=1)
+        return np.where(np.isfinite(logs) & is_inside, logs, -np.inf)
 
     def _on_natural_parameters(self, thetas: Floats) -> Floats:
         """The Jacobian that makes the prior flat in them, and the normal priors on shapes."""

@@ -224,13 +224,12 @@ def test_the_command_and_its_files(tmp_path, capsys):
         ({"at": {"age": "old"}}, "is a number"),
         ({"at": {"age": [1, 2], "arm": ["new"] * 3}}, "equally many"),
         ({"at": {"age": -1}, "formula": "time ~ log(age)"}, "no value there"),
-        ({"at": {"age": 1}, "formula": None}, "needs a formula"),
+        ({"at": {"age": 1}, "formula": None, "value": "time"}, "needs a formula"),
         ({"strategy": "nonparametric"}, "no nonparametric"),
         ({"families": "weibull(scale=2)"}, "the parameter that the covariates act on"),
         ({"spread": "time ~ arm"}, "no left side"),
         ({"interval": "wald"}, "every covariate"),
         ({"weights": -np.ones(300)}, "cannot be negative"),
-        ({"mode": "arm"}, "does not go with a formula"),
     ],
 )
 def test_bad_input(options, message):

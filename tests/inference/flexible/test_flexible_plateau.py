@@ -28,7 +28,7 @@ def test_a_plain_plateau_has_the_binomial_uncertainty(families):
     assert np.quantile(cured[cured > 0], [0.05, 0.5, 0.95]) == approx(expected, abs=1e-3)
     assert curves.survival(1e30)[cured > 0] == approx(cured[cured > 0])
     assert (curves.hazard(1e300)[cured > 0] == 0).mean() > 0.99
-    assert np.array_equal(np.isinf(curves.mean()), cured > 0)
+    assert np.isinf(curves.mean()[cured > 0]).all()
     assert np.median(curves.restricted_mean(1e5)) == approx(1e5 * expected[1], rel=2e-3)
 
 
@@ -48,9 +48,10 @@ def test_a_remaining_life_on_the_plateau_is_longer_than_what_was_seen():
     assert 1000 < mean.lower < mean.value == math.inf
 
 
-def test_early_failures_say_nothing_of_the_cured_share():
+@pytest.mark.parametrize("strategy", ["flexible", "average"])
+def test_early_failures_say_nothing_of_the_cured_share(strategy):
     """Its uniform prior comes back, as far as the 1% that failed allow."""
-    cured = es.curves(batch(20_000, 1, 10), "weibull-cure", draws=8000).cured()
+    cured = es.curves(batch(20_000, 1, 10), "weibull-cure", strategy=strategy, draws=8000).cured()
     assert np.quantile(cured, [0.25, 0.5, 0.75]) == approx([0.25, 0.5, 0.75], abs=0.06)
 
 
@@ -72,7 +73,7 @@ def test_plateaus_that_cannot_be_drawn_are_left_out_with_a_note(monkeypatch):
     result = es.estimate(batch(50, 0.5, 300), es.Survival(500), "survival", draws=1000)
     assert "no-plateau" in {note.code for note in result.notes}
     with pytest.raises(es.NoEstimateError):
-        es.curves(batch(50, 0.5, 300), "weibull-cure", draws=1000)
+        es.curves(batch(50, 0.5, 300), "weibull-cure", strategy="flexible", draws=1000)
 
 
 def test_a_known_cured_share_is_kept():
@@ -80,7 +81,11 @@ def test_a_known_cured_share_is_kept():
     assert curves.cured() == approx(0.6)
 
 
-def test_the_mean_under_survival_is_taken_to_exist():
-    mean = es.estimate(batch(300, 1, 80), es.Mean(), "survival", draws=4000)
-    assert mean.lower < 50 * math.sqrt(math.pi) < mean.upper < 400
-    assert {"finite-mean", "plateau"} <= {note.code for note in mean.notes}
+def test_the_mean_under_survival_is_open_unless_cure_is_turned_off():
+    sample, truth = batch(300, 1, 80), 50 * math.sqrt(math.pi)
+    mean = es.estimate(sample, es.Mean(), "survival", draws=4000)
+    assert mean.lower < truth < mean.upper == math.inf
+    assert "plateau" in {note.code for note in mean.notes}
+    mean = es.estimate(sample, es.Mean(), "survival", draws=4000, cure=False)
+    assert mean.lower < truth < mean.upper < 400
+    assert not {"cure", "plateau"} & {note.code for note in mean.notes}

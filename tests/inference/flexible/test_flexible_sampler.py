@@ -25,7 +25,7 @@ def posterior_of(sample, families, **options):
 
 
 def limits_with_no_departure(sample, family, p):
-    curves = replace(posterior_of(sample, family, draws=40_000), departure=NONE).curves
+    curves = replace(posterior_of(sample, family, draws=40_000), departure=NONE).draw().curves
     return np.quantile(curves.quantile(p), [0.025, 0.5, 0.975])
 
 

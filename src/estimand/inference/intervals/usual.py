@@ -1,11 +1,12 @@
 """Other programs' limits, for comparison. They are not calibrated, and can miss far too often."""
 
 from abc import ABC
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
+from scipy import special
 
 from estimand.core.errors import InputError
 from estimand.core.notes import Note
@@ -20,6 +21,7 @@ from estimand.likelihood.curves import value_under
 from estimand.likelihood.limits import normal_critical, profile_place, wald_place
 from estimand.likelihood.rows import Rows
 from estimand.numerics.roots import crossing
+from estimand.targets import Quantile, Target
 
 
 class _Usual(OnProfile, ABC):
@@ -72,6 +74,18 @@ class Wald(_Usual):
 
     def _bound_at(self, place: float, sign: int, unconverged: float = 0.0) -> Bound:
         return super()._bound_at(place, sign)._replace(note=None)  # it needs no constrained fit
+
+    def cdf_band(self, x: Floats, asked: Sequence[Target]) -> Floats:
+        """Wald limits of F are not those of the quantiles, so a quantile's band uses the latter."""
+        band, shares = super().cdf_band(x, asked), [it.quantile_share for it in asked]
+        if self.model.discrete or not any(shares):
+            return band
+        odds = np.union1d(np.linspace(-14, 14, 113), special.logit(list(filter(None, shares))))
+        methods = [self.about(Quantile(p)) for p in special.expit(odds).tolist()]
+        for row, sign in ((1, 1), (2, -1)):
+            limits = np.maximum.accumulate([method.bound(sign).value for method in methods])
+            band[row] = special.expit(np.interp(x, limits, odds))
+        return band
 
 
 class Bootstrap(_Usual):

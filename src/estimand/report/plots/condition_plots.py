@@ -140,7 +140,7 @@ class JointScene:
         for own in joint.tested_conditions if self.is_by_condition else asked:
             part = units.take(units_at(joint.design, own.at))
             if part.weights.size >= (1 if self.is_by_condition else _FEWEST_IN_AN_ARM):
-                name = own.name if own.at else "Data"
+                name = own.name if own.at and own.name else "Data"
                 sample = Sample.from_intervals(part.lower, part.upper, entry=part.entry)
                 series.append((name, sample.weighted(part.weights), own))
         if series:
