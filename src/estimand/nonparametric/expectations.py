@@ -131,9 +131,11 @@ class Mean(Expectation):
         return super()._support(lowest, alpha)
 
     def _floor(self, floor: Floor, alpha: float, upper: bool) -> float:
-        if Extent.of(self.steps.sample).unfinished:
-            return open_end(not upper)
-        return self._finite_floor(floor, alpha, upper)
+        if not Extent.of(self.steps.sample).unfinished:
+            return self._finite_floor(floor, alpha, upper)
+        # The data then show only that the mean is no less than the area which they span.
+        seen = RestrictedMean(self.steps, floor.span[1], 0.0)
+        return seen._floor(floor, alpha, True) if upper else math.inf
 
     def _on_unseen_values(self, has_value: bool) -> list[Note]:
         if not self.steps.hides_its_spread:
@@ -161,6 +163,11 @@ class RestrictedMean(Expectation):
         return bool(self.steps.engine.segments.failures.sum() >= ENOUGH_FOR_A_MEAN)
 
     def _floor(self, floor: Floor, alpha: float, upper: bool) -> float:
+        """It is no more than the mean, so neither is its lower limit."""
+        own = self._own_floor(floor, alpha, upper)
+        return own if upper else min(own, Mean(self.steps)._floor(floor, alpha, False))
+
+    def _own_floor(self, floor: Floor, alpha: float, upper: bool) -> float:
         """Past the data, the upper limit gains nothing and the lower one gains all it could."""
         first, last = floor.span
         if not self.steps.positive or (upper and self.horizon < first):
