@@ -12,8 +12,6 @@ import json
 import time
 import zlib
 from collections import Counter, defaultdict
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +19,10 @@ from designs import HELD_OUT, LIFE, TUNING
 from scipy import optimize
 
 import estimand as es
-from estimand.inference.covariates.entry import analyses_of
-from estimand.inference.methods import Families
-from estimand.inference.options import options_from
+from estimand.core.parallel import silent
+from estimand.inference.intervals.usual import Wald
+from estimand.inference.request import Request
+from estimand.inference.strategies import method_of
 
 FAILURES, BLOCK, DRAWS, TARGET = (10, 20, 80, 500), 25, 399, es.Quantile(0.1)
 METHODS = {"flexible": "Default", "average": "Average", "wald": "Select, Wald"}
@@ -40,29 +39,24 @@ def block(truth, failures, methods, rng):
         life = factors * truth.rvs(size=stress.size, random_state=rng)
         table = {"hours": np.minimum(life, stop), "failed": life <= stop, "stress": stress}
         given = {"formula": "hours ~ stress", "event": "failed", "at": {"stress": 0}}
-        options = options_from(draws=DRAWS, rng=rng, threads=1)
-        analysis = None
-        with suppress(es.NoEstimateError):
-            analysis = analyses_of(table, options, given)[1][0]
+        request = Request.of(table, "life", "auto", draws=DRAWS, rng=rng, threads=1, **given)
+        (outcome,), _ = next(request.units(silent))
         for name in methods:
             try:
-                if analysis is None:
-                    raise es.NoEstimateError("no maximum")
-                counts.update(f"{name} {side}" for side in missed(analysis, name, value))
+                counts.update(f"{name} {side}" for side in missed(outcome.unwrap(), name, value))
                 counts[f"{name} intervals"] += 1
             except es.NoEstimateError:
                 counts[f"{name} none"] += 1
     return counts
 
 
-def missed(analysis, name, value):
+def missed(model, name, value):
     """By a test at the true value, whose verdict is that of the interval."""
     sides = {"lower": -1, "upper": 1}
     if name == "wald":
-        options = replace(analysis.options, interval="wald")
-        method = Families(analysis.ensemble, TARGET, options, True, None)
-        return [side for side, s in sides.items() if s * (value - method.bound(s, None).value) > 0]
-    method = analysis.method(TARGET, name)
+        method = Wald(model, TARGET, "select")
+        return [side for side, s in sides.items() if s * (value - method.bound(s).value) > 0]
+    method = method_of(model, TARGET, name)
     return [side for side, sign in sides.items() if method.rejects(value, sign)]
 
 

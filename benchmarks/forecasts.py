@@ -57,14 +57,14 @@ def one(kind, units, failures, index, options):
     sample, oldest, running = past(truth, units, failures, rng)
     found = es.forecast(sample, oldest, step=oldest / 4, rng=index, threads=1, **options)
     try:
-        plug_in = found.analysis.fitted_ensemble.best.fitted
+        plug_in = found.model.fitted_curve("select")
     except es.NoEstimateError:
         plug_in = None
     rows = []
     for horizon, period in zip(HORIZONS, (found.periods[0], found.periods[-1]), strict=True):
         ages, time = oldest * COHORTS, oldest * horizon
         future = rng.binomial(running, chances(truth.cdf, ages, time), (500, ages.size)).sum(axis=1)
-        mean = running @ chances(np.vectorize(plug_in.cdf), ages, time) if plug_in else 0.0
+        mean = running @ chances(lambda x: plug_in.cdf(x)[0], ages, time) if plug_in else 0.0
         plain = stats.poisson.ppf([0.025, 0.975], max(mean, 1e-12))
         limits = (period.total_lower, period.total_upper), plain
         rows.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any, overload
+from weakref import WeakSet
 
 from estimand.core.errors import InputError, NoEstimateError, check_choice, check_number
 from estimand.core.keywords import checks_keywords
@@ -16,6 +17,8 @@ from estimand.inference.strategies import choose, chosen_method
 from estimand.targets import Target, check_target
 
 _ALTERNATIVES = {"greater": (-1,), "less": (1,), "two-sided": (-1, 1)}
+
+_latest_models: WeakSet[Model] = WeakSet()
 
 
 @overload
@@ -100,11 +103,21 @@ def estimate(
     targets: list[Any] = list(target) if several else [target]  # type: ignore[arg-type]
     with progress_from(progress) as show:
         results = [outcome.unwrap() for outcome in answer(request, targets, show)]
-    # A program may keep thousands of results. One that is plotted later draws again, once.
-    for result in results:
-        for owner in (result.model, *result.model.shared_fits):
-            owner.release()
+    _release_earlier_draws([result.model for result in results])
     return results if several or request.has_rows else results[0]
+
+
+def _release_earlier_draws(models: Sequence[Model]) -> None:
+    """A program may keep thousands of results, but mostly plots or exports only its latest.
+
+    An earlier result that needs its draws makes them again, once, and then keeps them.
+    """
+    earlier = list(_latest_models)
+    _latest_models.clear()
+    _latest_models.update(models)
+    for model in earlier:
+        for owner in (model, *model.shared_fits):
+            owner.release()
 
 
 def _request(

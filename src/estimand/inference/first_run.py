@@ -15,6 +15,7 @@ from estimand.inference.flexible.centres import Centre
 from estimand.inference.flexible.chain import run_chain
 from estimand.inference.flexible.pieces import Observations
 from estimand.inference.flexible.posterior import Posterior
+from estimand.inference.flexible.tail import with_bounded_tail
 from estimand.inference.options import Options
 from estimand.jit.cache import is_still_to_compile
 from estimand.likelihood.model import ParametricModel
@@ -43,4 +44,5 @@ def _family(model: ParametricModel) -> None:
 def _sampler() -> None:
     sample = Sample(_VALUES)
     observed = Observations.of(sample, Recording.of(sample, 0.0, False))
-    Posterior(observed, [Centre.logistic()], 40, 0).draw()
+    drawing = Posterior(observed, [Centre.logistic()], 40, 0).draw()
+    with_bounded_tail(drawing.curves, drawing.last_event)

@@ -4,7 +4,7 @@ The curves are those of one sample, the residuals. Each is paired with a draw of
 and moved and stretched as far as those coefficients would have moved and stretched the residuals.
 """
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -34,13 +34,11 @@ class Errors(DrawOwner):
         self.units, self.options, self.on_log, self.background = units, options, on_log, background
         self.recording = Recording(0.0 if on_log else None)  # residuals lie on no step
 
-    @property
+    @cached_property
     def drawn(self) -> Drawn:
-        def draw() -> Drawn:
-            rng = np.random.default_rng([self.options.seed, 3])
-            return SmoothPosterior.of(self.units, self.on_log).draw(self.options.curves, rng)
-
-        return self._owned("coefficients", draw)
+        """Never released: they are a few numbers a draw, and slow to draw again."""
+        rng = np.random.default_rng([self.options.seed, 3])
+        return SmoothPosterior.of(self.units, self.on_log).draw(self.options.curves, rng)
 
     @property
     def best(self) -> Effects:
@@ -75,10 +73,14 @@ class Errors(DrawOwner):
             self._owned("curves", self._of_residuals.drawing)
         return self._of_residuals.sampler_notes or ()
 
-    def at(self, condition: Condition) -> Curves:
-        """The residuals' curves under a condition."""
+    def at(self, condition: Condition, thinning: int) -> Curves:
+        """The residuals' curves under a condition: one in every `thinning`."""
         drawing = self._owned("curves", self._of_residuals.drawing)
         (drawn, efficiency, _), located = self.drawn, self.units.locations
+        if thinning > 1:
+            kept = np.arange(0, drawing.curves.draws, thinning)
+            drawing = replace(drawing, curves=drawing.curves.take(kept))
+            drawn = Effects(*(values[kept] for values in drawn))
         with np.errstate(over="ignore"):
             stretches = np.exp(drawn.log_scale + condition.rows[:, located:] @ drawn.spread.T)
         shifts = self.best.centre * (1 - stretches) + drawn.centre

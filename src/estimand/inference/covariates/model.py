@@ -56,15 +56,15 @@ class ConditionModel(Model):
 
     def __init__(self, joint: JointFit, sample: Sample, at: Mapping[Any, Any]) -> None:
         super().__init__(sample, joint.options)
-        self.joint, self._at = joint, at
+        self.joint, self._at, self._thinning = joint, at, 1
 
     @cached_property
     def condition(self) -> Condition:
         return self.joint.condition(self._at)
 
-    def under(self, at: Mapping[Any, Any]) -> "ConditionModel":
+    def under(self, at: Mapping[Any, Any], thinning: int = 1) -> "ConditionModel":
         model = ConditionModel(self.joint, self.sample, at)
-        model.stream = self.stream
+        model.stream, model._thinning = self.stream, thinning
         return model
 
     @property
@@ -72,7 +72,7 @@ class ConditionModel(Model):
         return [self.joint]
 
     def flexible_curves(self) -> Curves:
-        return self.joint.errors.at(self.condition)
+        return self.joint.errors.at(self.condition, self._thinning)
 
     def family_draws(self) -> Draws:
         members, curves = self.joint.plausible, []

@@ -10,7 +10,9 @@ import math
 
 import numpy as np
 
+from estimand.core.arrays import Floats
 from estimand.distributions.piecewise import PiecewiseCurves
+from estimand.jit.decorators import entry
 
 FAR_SLOPE = 0.7
 """That of a tail that falls as x^-1.43."""
@@ -28,21 +30,31 @@ def with_bounded_tail(curves: PiecewiseCurves, last_event: int) -> PiecewiseCurv
     rises_to_one = curves.cured() == 0
     if curves.origin is None or not rises_to_one.any():
         return curves
-    logits = curves.logits[last_event:]
-    start = np.maximum(logits[0], _FAR_LOGIT)
+    starts = np.maximum(curves.logits[last_event], _FAR_LOGIT)
     some = np.flatnonzero(rises_to_one)[:: 1 + curves.draws // 2000]
     few = curves.take(some)
-    upper_half = (few.knot_at(start[some]) - few.knot_at(0.0)) / start[some]
+    upper_half = (few.knot_at(starts[some]) - few.knot_at(0.0)) / starts[some]
     allowance = max(_FIRST_BOUND * float(np.median(upper_half)) - FAR_SLOPE, 0.0)
+    bounded = curves.through(curves.knots.copy(), curves.logits)
+    starts[~rises_to_one] = np.inf
+    _draw_in(bounded.knots[last_event:], bounded.logits[last_event:], starts, allowance)
+    return bounded
 
-    rises, runs = np.diff(logits, axis=0), np.diff(curves.knots[last_event:], axis=0)
-    in_tail = (logits[1:] - start).clip(0, rises)
-    past_start = np.maximum(logits[1:] - in_tail / 2 - start, 0.0)
-    past_start[-1] = math.inf  # the last piece goes on for ever
-    bounds = FAR_SLOPE + allowance * np.exp(-past_start / _DECAY)
-    slopes = runs / np.maximum(rises, 1e-100)
-    bounded = (rises - in_tail) * slopes + in_tail * np.minimum(slopes, bounds)
-    knots = curves.knots.copy()
-    runs = np.where(rises_to_one, bounded, runs)
-    knots[last_event + 1 :] = knots[last_event] + runs.cumsum(axis=0)
-    return curves.through(knots, curves.logits)
+
+@entry
+def _draw_in(knots: Floats, logits: Floats, starts: Floats, allowance: float) -> None:
+    """Shorten in place the part of each piece that lies beyond its draw's start, if too long."""
+    pieces = len(knots) - 1
+    for draw in range(len(starts)):
+        lost = 0.0
+        for k in range(pieces):
+            end = logits[k + 1, draw]
+            rise = end - logits[k, draw]
+            in_tail = min(end - starts[draw], rise)
+            if in_tail > 0.0:
+                bound = FAR_SLOPE
+                if k < pieces - 1:  # the last piece goes on for ever
+                    bound += allowance * math.exp((starts[draw] + in_tail / 2 - end) / _DECAY)
+                slope = (knots[k + 1, draw] - lost - knots[k, draw]) / rise
+                lost += in_tail * max(slope - bound, 0.0)
+            knots[k + 1, draw] -= lost

@@ -54,9 +54,9 @@ class DrawOwner:
         self._drawn: dict[str, Any] = {}
 
     def _owned(self, name: str, draw: Callable[[], Drawn]) -> Drawn:
-        if name not in self._drawn:
-            self._drawn[name] = draw()
-        return self._drawn[name]
+        if (drawn := self._drawn.get(name)) is None:
+            drawn = self._drawn[name] = draw()
+        return drawn
 
     def release(self) -> None:
         """Forget the draws, here and in whatever they were made from."""
@@ -140,8 +140,11 @@ class Model(DrawOwner, ABC):
         """The model that gives this strategy's answers: nearly always this one."""
         return self
 
-    def under(self, at: Mapping[Any, Any]) -> "Model":
-        """The same model, where the covariates have these values."""
+    def under(self, at: Mapping[Any, Any], thinning: int = 1) -> "Model":
+        """The same model, where the covariates have these values.
+
+        A plot that needs many conditions may take only one flexible curve in every `thinning`.
+        """
         if at:
             raise InputError("at needs a formula that names the covariates")
         return self

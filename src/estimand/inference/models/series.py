@@ -42,9 +42,9 @@ class SeriesModel(Model):
             self._has_curves[strategy] = all(_has_curves(mode, strategy) for mode in self.modes)
         return self if self._has_curves[strategy] else self.together
 
-    def under(self, at: Mapping[Any, Any]) -> Model:
-        modes = [mode.under(at) for mode in self.modes]
-        return SeriesModel(self.together.under(at), modes, self.is_whole)
+    def under(self, at: Mapping[Any, Any], thinning: int = 1) -> Model:
+        modes = [mode.under(at, thinning) for mode in self.modes]
+        return SeriesModel(self.together.under(at, thinning), modes, self.is_whole)
 
     def flexible_curves(self) -> Curves:
         parts = [mode.draws("flexible").curves.continuous() for mode in self.modes]

@@ -235,7 +235,10 @@ class JointScene:
         grid = grid[[0, -1]] if np.isin(stresses, (0, 1)).all() else grid
         marked = [own.at[name] for own in along]
         grid, known = np.union1d(grid, marked), {own.at[name]: own.model for own in along}
-        cases = [(known.get(x) or result.model.under(held | {name: x}), target) for x in grid]
+        thinning = 1 + result.model.options.curves // (1000 if is_mixed else 5000)
+        cases = [
+            (known.get(x) or result.model.under(held | {name: x}, thinning), target) for x in grid
+        ]
         for model, _ in cases:
             model.keeps_draws &= model in known.values()
         _, middle, low, high = band_along(
