@@ -19,7 +19,7 @@ SIGNS = {"both": (-1, 1), "lower": (-1,), "upper": (1,)}
 MAX_DRAWS = 1_000_000
 SIMULATIONS, CURVES = 1999, 20_000
 """The usual draws: samples from each candidate for a calibrated interval, and flexible curves."""
-_CURVES_OF_ALL_MODES = 500_000  # which take about 300 MB
+_CURVES_OF_ALL_MODES = 250_000  # which take about 200 MB
 
 
 def check_strategy(strategy: object) -> str:

@@ -1,9 +1,10 @@
 """The prior's bound on the far tail of a curve of positive values, which makes its mean finite.
 
 The bound is on the slope of the log of the value against the logit of F. A power-law tail x^-a has
-the slope 1 / a, so its mean is finite if the slope is below 1. The bound begins at twice the slope
-that the curves have in their upper half, and dies away to `FAR_SLOPE`. With `FAR_SLOPE` throughout,
-the upper limit of a high quantile of very skewed values would miss up to 45% of the time.
+the slope 1 / a, so its mean is finite if the slope is below 1. The bound begins at eight times the
+slope that the curves have in their upper half, and within two logits falls nearly to `FAR_SLOPE`.
+With `FAR_SLOPE` throughout, the upper limit of a high quantile of very skewed values would miss
+over 40% of the time. With a slower fall, the mean of such values would be estimated far too high.
 """
 
 import math
@@ -18,8 +19,8 @@ FAR_SLOPE = 0.7
 """That of a tail that falls as x^-1.43."""
 
 _FAR_LOGIT = 2.0  # the tail begins at the last event, or at the 88% point if that comes later
-_FIRST_BOUND = 2.0  # as a multiple of the slope in the upper half
-_DECAY = 3.0  # in logits
+_FIRST_BOUND = 8.0  # as a multiple of the slope in the upper half
+_DECAY = 0.4  # in logits
 
 
 def with_bounded_tail(curves: PiecewiseCurves, last_event: int) -> PiecewiseCurves:
