@@ -1,6 +1,6 @@
-"""The table, the cells and the figure of the coverage page, from two runs of the coverage study.
+"""The table, the cells and the figure of the coverage page, from a run of the coverage study.
 
-python benchmarks/coverage_page.py STUDY EARLIER_STUDY docs/coverage.csv docs/images/coverage.png
+python benchmarks/coverage_page.py STUDY docs/coverage.csv docs/images/coverage.png
 """
 
 import sys
@@ -22,24 +22,19 @@ PLACES = {
 }
 
 
-def measures(now, before, truth):
-    """Rows hold an estimate, its limits and the best family's estimate. Ratios are of logs, on
-    the samples that both runs have. An open limit does not miss, and counts as infinitely wide."""
+def measures(rows, truth):
+    """Rows hold an estimate, its limits and the best family's estimate. Widths and errors are in
+    logs. An open limit does not miss, and counts as infinitely wide."""
+    value, lower, upper, selected = rows.T
     with np.errstate(all="ignore"):
-        errors = np.log(np.array((now[:, 0], now[:, 3])) / truth)
-        paired = np.log(np.array((now[: len(before), 0], before[:, 0])) / truth)
-        widths = [np.log(rows[: len(before), 2] / rows[: len(before), 1]) for rows in (now, before)]
-        ratios = np.where(widths[0] == widths[1], 1, widths[0] / widths[1])
+        errors = np.log(np.array((value, selected)) / truth)
+        widths = np.log(upper / lower)
     return {
-        "samples": len(now),
-        "no_estimate": np.isnan(now[:, 1]).sum(),
-        "lower": 100 * np.mean(now[:, 1] > truth),
-        "upper": 100 * np.mean(now[:, 2] < truth),
-        "earlier_samples": len(before),
-        "earlier_lower": 100 * np.mean(before[:, 1] > truth),
-        "earlier_upper": 100 * np.mean(before[:, 2] < truth),
-        "width": np.nanmedian(ratios) if not np.isnan(ratios).all() else np.nan,
-        "error": error_ratio(paired),
+        "samples": len(rows),
+        "no_estimate": np.isnan(lower).sum(),
+        "lower": 100 * np.mean(lower > truth),
+        "upper": 100 * np.mean(upper < truth),
+        "width": np.nanmedian(widths),
         "error_to_select": error_ratio(errors),
     }
 
@@ -49,11 +44,11 @@ def error_ratio(errors):
     return own / other if own and other else np.nan
 
 
-def cells_of(study, earlier):
+def cells_of(study):
     for group in TRUTHS:
         for name, truth in GROUPS[group].items():
             for design in DESIGNS:
-                now, before = (np.load(file_of(f, name, design)) for f in (study, earlier))
+                rows = np.load(file_of(study, name, design))
                 for index, (target, kind) in enumerate(
                     zip(design.targets, design.kinds.values(), strict=True)
                 ):
@@ -61,28 +56,20 @@ def cells_of(study, earlier):
                     yield {
                         "group": group, "truth": name, "data": design.data, "n": design.n,
                         "target": str(target), "kind": kind,
-                    } | measures(now[:, index], before[:, index], value)  # fmt: skip
-
-
-def typical(ratios):
-    """The geometric mean. A cell whose earlier interval was mostly open has no ratio."""
-    return np.exp(np.log(ratios[(ratios > 0) & np.isfinite(ratios)]).mean())
+                    } | measures(rows[:, index], value)  # fmt: skip
 
 
 def summary(cells):
-    print(
-        "| Truth | Target | Cells | Median miss | Worst | Over 5% | Over 20%: now, 0.2.0 "
-        "| Width to 0.2.0's | Error to 0.2.0's | Error to select's |\n|---|---|" + "--:|" * 8
-    )
+    print("| Truth | Target | Cells | Median miss | Worst | Over 5% | Over 20% | Error to select's |")
+    print("|---|---|" + "--:|" * 6)
     for group, name in TRUTHS.items():
         own = cells[cells["group"] == group]
         parts = {PLACES[kind]: own[own["kind"] == kind] for kind in KINDS} | {"all": own}
         for place, part in parts.items():
-            miss, ratios = part["miss"], part[["width", "error", "error_to_select"]].apply(typical)
-            gross = f"{(miss > 20).sum()}, {(part['earlier_miss'] > 20).sum()}"
+            miss, error = part["miss"], np.exp(np.log(part["error_to_select"]).mean())
             print(
                 f"| {name} | {place} | {len(part)} | {miss.median():.1f} | {miss.max():.1f} "
-                f"| {(miss > 5).sum()} | {gross} | {' | '.join(f'{x:.2f}' for x in ratios)} |"
+                f"| {(miss > 5).sum()} | {(miss > 20).sum()} | {error:.2f} |"
             )
 
 
@@ -104,10 +91,9 @@ def figure(cells, path):
 
 
 if __name__ == "__main__":
-    study, earlier, table, image = map(Path, sys.argv[1:])
-    cells = pd.DataFrame(cells_of(study, earlier))
+    study, table, image = map(Path, sys.argv[1:])
+    cells = pd.DataFrame(cells_of(study))
     cells.round(2).to_csv(table, index=False)
     cells["miss"] = cells[["lower", "upper"]].max(axis=1)
-    cells["earlier_miss"] = cells[["earlier_lower", "earlier_upper"]].max(axis=1)
     summary(cells)
     figure(cells, image)

@@ -3,8 +3,7 @@
     python benchmarks/coverage_study.py FOLDER [GROUP ...] [--samples N] [--draws N] [--workers N]
 
 FOLDER gets a file for each truth and design, so a stopped run resumes, and a run with more samples
-extends it. Only public names are used, so an earlier release can be run on the same samples into
-another folder. benchmarks/coverage_page.py makes the manual's tables and figure from the two.
+extends it. benchmarks/coverage_page.py makes the manual's table and figure from it.
 """
 
 import argparse
