@@ -60,7 +60,9 @@ def cells_of(study):
 
 
 def summary(cells):
-    print("| Truth | Target | Cells | Median miss | Worst | Over 5% | Over 20% | Error to select's |")
+    print(
+        "| Truth | Target | Cells | Median miss | Worst | Over 5% | Over 20% | Error to select's |"
+    )
     print("|---|---|" + "--:|" * 6)
     for group, name in TRUTHS.items():
         own = cells[cells["group"] == group]

@@ -9,6 +9,8 @@ from pytest import approx
 
 import estimand as es
 from estimand.inference.band import cdf_band
+from estimand.report.plots.plot_options import PlotOptions
+from estimand.report.plots.scene import Scene
 
 
 def assert_holds_its_curve(band):
@@ -44,3 +46,14 @@ def test_a_band_does_not_twist_where_values_are_above_a_limit(seed):
     for index in (12, 25, 38, 48):
         own = es.estimate(sample, es.Cdf(x[index]), "ssd", "average", draws=399)
         assert [line[index] for line in band[1:]] == approx(numbers(own), abs=0.03)
+
+
+@settings(max_examples=8)
+@given(problems("life"))
+def test_a_nonparametric_band_as_drawn_is_the_interval_between_its_steps_too(problem):
+    result = es.estimate(problem.sample, es.Cdf(20), strategy="nonparametric")
+    band = Scene((result,), PlotOptions.of({})).band
+    for x in np.linspace(band.x[0], band.x[-1], 14)[1:-1] + 1e-3:
+        step = band.x.searchsorted(x) - 1
+        own = cdf_band(result.model, "nonparametric", np.array([x]))
+        assert (band.lower[step], band.upper[step]) == approx((own.lower[0], own.upper[0]))

@@ -52,3 +52,14 @@ def test_nearly_equal_weights_keep_the_prior_for_late_entry(families, seed):
         for weights in (None, np.linspace(1, 1.001, table["hours"].size))
     )
     assert np.log(numbers(weighted)) == approx(np.log(numbers(plain)), abs=0.15)
+
+
+@pytest.mark.parametrize("families", ["weibull", "life"])
+@pytest.mark.parametrize("censoring", ["none", "right", "late"])
+def test_nearly_equal_weights_keep_the_calibrated_interval(families, censoring):
+    sample = problem(families, censoring, 0).sample
+    plain, weighted = (
+        es.estimate(sample, B10, families, "average", weights=weights, **FEW)
+        for weights in (None, np.linspace(1, 1.001, sample.n))
+    )
+    assert numbers(weighted) == approx(numbers(plain), rel=0.02)

@@ -1,5 +1,6 @@
 """A unit lasts no longer than any of its failure modes, whatever else is asked for."""
 
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -60,12 +61,16 @@ def test_device_g():
     assert weibulls.estimates[0].result.value == approx(196.0, abs=0.1)
 
 
+def accelerated_test(stress):
+    rng, n = np.random.default_rng(0), stress.size
+    times = [100 * np.exp(-stress) * rng.weibull(3, n), 30 * rng.weibull(1.5, n) / stress]
+    modes = np.array(["crack", "leak"])[np.argmin(times, axis=0)]
+    return {"hours": np.min(times, axis=0), "stress": stress, "mode": modes}
+
+
 @pytest.mark.parametrize("families", ["life", "weibull"])
 def test_an_accelerated_test_with_two_modes(families):
-    rng, stress = np.random.default_rng(0), np.repeat([1.0, 2, 3], 150)
-    times = [100 * np.exp(-stress) * rng.weibull(3, 450), 30 * rng.weibull(1.5, 450) / stress]
-    table = {"hours": np.min(times, axis=0), "stress": stress}
-    table["mode"] = np.array(["crack", "leak"])[np.argmin(times, axis=0)]
+    table = accelerated_test(np.repeat([1.0, 2, 3], 150))
     targets, asked = [es.Survival(8), es.Quantile(0.99)], {"at": {"stress": 2}, "draws": 999}
     results = es.estimate_groups(
         table, targets, families, formula="hours ~ stress", mode="mode", **asked
@@ -74,6 +79,40 @@ def test_an_accelerated_test_with_two_modes(families):
     whole, *modes = (o.result.value for o in results.estimates[::2])
     assert whole == approx(np.prod(modes), abs=0.01)
     assert whole == approx(np.exp(-((0.08 * np.e**2) ** 3) - (8 / 15) ** 1.5), abs=0.06)
+
+
+@pytest.mark.parametrize("families", ["life", "weibull"])
+@pytest.mark.parametrize("levels", [3, 150])
+def test_averaged_over_a_covariate_each_unit_is_still_a_series(families, levels):
+    stresses = np.linspace(1, 3, levels)
+    table = accelerated_test(stresses.repeat(450 // levels))
+    options = {"formula": "hours ~ stress", "mode": "mode", "draws": 399}
+    averaged = es.estimate_groups(table, es.Survival(8), families, **options).estimates[0].result
+    conditions = {"stress": stresses if levels == 3 else stresses[7::15]}
+    each = es.estimate_groups(table, es.Survival(8), families, at=conditions, **options)
+    assert averaged.value == approx(
+        np.mean([o.result.value for o in each.estimates[::3]]), abs=4e-3
+    )
+
+
+def test_with_a_formula_a_unit_has_no_estimate_unless_every_mode_has_one():
+    table = accelerated_test(np.repeat([1.0, 2, 3], 30))
+    table["mode"][-2:] = "melt"
+    options = {"formula": "hours ~ stress", "mode": "mode", "at": {"stress": 0.5}, **FEW}
+    results = es.estimate_groups(table, es.Quantile(0.1), **options)
+    whole, *modes = results.estimates
+    assert "'melt'" in str(whole.error) and sum(mode.result is not None for mode in modes) == 2
+    rows = list(csv.DictReader(results.to_csv().splitlines()))
+    assert {row["mode"] for row in rows} == {"", "crack", "leak", "melt"}
+
+
+@pytest.mark.parametrize("strategy", ["flexible", "average"])
+def test_the_ratio_of_a_unit_s_life_to_a_mode_s_is_at_most_one(strategy):
+    options = {"mode": "mode", "compare": False, **FEW}
+    results = es.estimate_groups(field_data(0), es.Quantile(0.1), "life", strategy, **options)
+    whole, *modes = (outcome.result for outcome in results.estimates)
+    for mode in modes:
+        assert es.contrast(whole, mode, "ratio").upper <= 1 + 1e-6
 
 
 def test_weights_with_modes_are_repeated_rows():

@@ -42,6 +42,11 @@ class Terms:
         return by_field.get(self.field or "general", general)
 
     @property
+    def are_amounts(self) -> bool:
+        """Whether the values are sizes, such as losses or floods, and not lengths of life."""
+        return is_currency(self.unit) or self.field in ("hydrology", "environment")
+
+    @property
     def singular_unit(self) -> str:
         return self.unit[:-1] if self.unit in _COUNTED else self.unit
 

@@ -80,7 +80,7 @@ class Curves(ResultBase, ABC):
         """The mean of X - x, given that X exceeds x: the mean residual life."""
         return area_under(self, np.broadcast_to(x, self.draws), math.inf, 0.0)
 
-    def return_level(self, period: float, rate: float) -> Floats:
+    def return_level(self, period: float, rate: float = 1.0) -> Floats:
         """The value exceeded once in `period` periods on average, with `rate` values a period."""
         return self.quantile(1 - 1 / (period * rate))
 

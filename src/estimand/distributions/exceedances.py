@@ -80,7 +80,7 @@ class _Exceedances(Transformed):
         values = super().quantile(p)
         return np.where(values > self.peaks.threshold, values, -np.inf)
 
-    def return_level(self, period: float, rate: float) -> Floats:
+    def return_level(self, period: float, rate: float = 1.0) -> Floats:
         expected = self.peaks.expected_in(period, rate)
         if self.peaks.years is None:
             return super().return_level(period, rate)

@@ -48,6 +48,15 @@ class Candidate:
     def model(self) -> ParametricModel:
         return ParametricModel.of(self.family, self.fixed)
 
+    def __str__(self) -> str:
+        """As it is written in a list of families, with each setting that is not the default."""
+        family, _, fixed = self.model.name.removesuffix(")").partition("(")
+        settings = [fixed] if fixed else []
+        settings += ["cure=1"] if self.cure else []
+        priors = {"prior": self.prior, "curve_prior": self.curve_prior}
+        settings += [f"{name}={prior:.15g}" for name, prior in priors.items() if prior != 1]
+        return f"{family}({', '.join(settings)})" if settings else family
+
 
 def candidates_from(
     families: Any, threshold: float | None = None, cure: bool | None = None

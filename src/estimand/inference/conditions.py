@@ -15,6 +15,7 @@ from estimand.data.new_rows import level_codes, matrix_at
 from estimand.data.sample import Floats
 from estimand.data.vocabulary import name_key
 from estimand.data.wording import listed, quoted
+from estimand.distributions.curves import Indices
 from estimand.likelihood.background import AllCause
 from estimand.likelihood.covariates.layout import Layout, refuse_far
 from estimand.likelihood.model import Fitted
@@ -31,6 +32,8 @@ class Condition:
     rows: Floats
     """The layout's columns: one row, or one for each group of the units that are averaged over."""
     shares: Floats
+    groups: Indices
+    """The group of each unit, numbered in the order of their predictions."""
     outside: tuple[str, ...] = ()
     """Clauses on how it lies outside the tested conditions."""
     expected: tuple[ExpectedSurvival, ...] = ()
@@ -102,11 +105,30 @@ def condition_of(layout: Layout, given: Mapping[Any, Any], effects: Floats) -> C
     weights = units.weights if averaged else np.ones(1)
     means, shares, codes = _grouped(rows, weights, effects, units.locations)
     if not (design.matched and (background := design.matched(design.sample, at=at).background)):
-        return Condition(at, averaged, means, shares, outside)
+        return Condition(at, averaged, means, shares, codes, outside)
     expected = tuple(background.among(units.weights * (codes == k)) for k in range(shares.size))
     return Condition(
-        at, averaged, means, shares, outside, expected, background.among(units.weights)
+        at, averaged, means, shares, codes, outside, expected, background.among(units.weights)
     )
+
+
+def common_groups(conditions: Sequence[Condition]) -> Indices:
+    """Each unit's group, such that the units of a group are alike under every one of these fits."""
+    own, width = np.array([condition.groups for condition in conditions]), 1
+    while True:
+        groups = np.unique(own // width, axis=1, return_inverse=True)[1].ravel()
+        if groups.max() < 2 * _MOST_GROUPS:
+            return groups
+        width += 1
+
+
+def split(layout: Layout, condition: Condition, groups: Indices) -> list[tuple[float, Condition]]:
+    """The share and the condition of each group of the units that are averaged over."""
+    means, shares = _group_means(rows_with(layout, condition.at), layout.units.weights, groups)
+    return [
+        (share, Condition(condition.at, (), row[None], np.ones(1), np.zeros(1, np.intp)))
+        for share, row in zip(shares.tolist(), means, strict=True)
+    ]
 
 
 def rows_with(layout: Layout, at: Mapping[str, Any]) -> Floats:
@@ -184,6 +206,11 @@ def _grouped(rows: Floats, weights: Floats, effects: Floats, located: int) -> tu
             cuts = np.quantile(own, shares, weights=weights, method="inverted_cdf")
             codes = codes * int(count) + cuts.searchsorted(own)
         codes = np.unique(codes, return_inverse=True)[1]
-    totals = np.bincount(codes, weights)
-    sums = np.array([np.bincount(codes, weights * column) for column in rows.T])
-    return (sums.reshape(-1, totals.size) / totals).T, totals / totals.sum(), codes
+    return *_group_means(rows, weights, codes), codes
+
+
+def _group_means(rows: Floats, weights: Floats, groups: Indices) -> tuple[Floats, Floats]:
+    """Each group's mean row, and its share of the weight."""
+    totals = np.bincount(groups, weights)
+    sums = np.array([np.bincount(groups, weights * column) for column in rows.T])
+    return (sums.reshape(-1, totals.size) / totals).T, totals / totals.sum()

@@ -1,7 +1,7 @@
 """The difference or ratio of two groups' estimates."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from estimand.core.result import ResultBase
 from estimand.core.strict import strict
 from estimand.data.sample import Floats
 from estimand.inference.intervals.from_draws import order_statistic
+from estimand.inference.models.model import Model
 from estimand.inference.options import SIGNS
 from estimand.inference.results import Estimate
 from estimand.targets import Target
@@ -51,7 +52,7 @@ def contrast(estimate: Estimate, reference: Estimate, kind: str = "difference") 
     Flexible estimates are compared curve by curve. For other strategies, each limit adds the two
     groups' distances to their own limits in squares: the method of variance estimates recovery
     (MOVER). A ratio does either on the log scale. Two conditions of one fit with covariates are
-    not independent, and are compared draw by draw under that fit.
+    not independent, nor are a whole unit and one of its modes. They are compared draw by draw.
     """
     ratio = check_choice("contrast", kind, KINDS) == "ratio"
     if not (isinstance(estimate, Estimate) and isinstance(reference, Estimate)):
@@ -107,22 +108,37 @@ def _deviations(
     estimate: Estimate, reference: Estimate, scaled: Callable[[Any], Any], centre: float
 ) -> list[Floats]:
     """The contrast's distances from its estimate, by rival set of curves. Empty for MOVER."""
-    strategy, target = estimate.strategy, estimate.target
+    strategy = estimate.strategy
     if strategy != reference.strategy:
         return []
     first, second = (each.model.answering(strategy) for each in (estimate, reference))
     with np.errstate(invalid="ignore"):
-        if first.fingerprint is not None and first.fingerprint == second.fingerprint:
+        if _are_of_one_fit(first, second):
             if first.options != second.options:
                 raise InputError("two estimates from the same data must have the same options")
-            pairs = zip(first.draws(strategy).rivals, second.draws(strategy).rivals, strict=True)
-            return [scaled(target.value(a)) - scaled(target.value(b)) - centre for a, b in pairs]
+            return [scaled(a) - scaled(b) - centre for a, b in _paired(first, second, estimate)]
         if strategy != "flexible":
             return []
         own, other = _own_deviations(estimate, scaled), _own_deviations(reference, scaled)
         # Groups share a seed, and so the random numbers of a draw. Pairs lie far apart instead.
         size = min(own.size, other.size)
         return [own[:size] - np.roll(other[:size], size // 2 + 1)]
+
+
+def _are_of_one_fit(first: Model, second: Model) -> bool:
+    """Two conditions of one regression are, and so are a whole unit and one of its modes."""
+    is_same = first.fingerprint is not None and first.fingerprint == second.fingerprint
+    return is_same or first in second.modes or second in first.modes
+
+
+def _paired(first: Model, second: Model, estimate: Estimate) -> Iterator[list[Floats]]:
+    """The target under both models, draw by draw, for each set of curves that both have."""
+    own, other = (model.draws(estimate.strategy) for model in (first, second))
+    families = [name for name in own.by_family if name in other.by_family]
+    rivals = [(own.by_family[name], other.by_family[name]) for name in families]
+    for pair in rivals or [(own.curves, other.curves)]:
+        fewest = min(curves.draws for curves in pair)  # the draws of a series may be thinned
+        yield [estimate.target.value(curves)[:: round(curves.draws / fewest)] for curves in pair]
 
 
 def _own_deviations(estimate: Estimate, scaled: Callable[[Any], Any]) -> Floats:

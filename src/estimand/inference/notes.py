@@ -17,6 +17,8 @@ from estimand.inference.options import SIGNS
 from estimand.targets import Target
 
 _SIDE = {-1: "lower", 1: "upper"}
+_MOST_INFINITE = 0.25
+"""With more infinite means among the curves, their median lies far in the tail of the others."""
 _OUT_THERE = {
     "flexible": "so the answer is an extrapolation, which the sample cannot check",
     "average": "so the answer holds only if a candidate is right out there",
@@ -145,6 +147,9 @@ def _on_the_curves(model: Model, method: Method | None) -> Iterator[Note]:
                 "table, or turn cure off (--no-cure)."
             )
         yield Note("plateau", text)
+        if needs_mean and share >= _MOST_INFINITE:
+            text = "With so many infinite means among the curves, only the lower limit is of use."
+            yield Note("unfixed-mean", text)
     elif needs_mean and model.basis.positive and not model.sample.background:
         yield Note(
             "finite-mean",
@@ -170,6 +175,8 @@ def _on_the_curves(model: Model, method: Method | None) -> Iterator[Note]:
 def _why_infinite(method: Method) -> str:
     model, target = method.model, method.target
     subject = f"The {target.name_in(model.terms)} is infinite"
+    if method.strategy == "flexible" and target.needs_finite_mean:
+        return f"{subject} under most of the curves, which level off."
     if method.strategy == "flexible":
         return f"{subject}: the curve levels off, or ends, before it gets there."
     names = [

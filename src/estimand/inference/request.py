@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from estimand.core.errors import InputError
+from estimand.core.errors import InputError, NoEstimateError
 from estimand.core.parallel import Progress, part_of
 from estimand.data.formula_reading import MODEL_OPTIONS, read
 from estimand.data.peaks import Peaks
 from estimand.data.reading import OPTIONS, Group, Reading
+from estimand.data.wording import listed
 from estimand.inference.conditions import MOST_CONDITIONS, rows_in
 from estimand.inference.models.model import Model
 from estimand.inference.models.peaks import PeaksModel
@@ -45,11 +46,19 @@ class Request:
     @classmethod
     def of(cls, data: Any, families: Any, strategy: str, **keywords: Any) -> Self:
         """`data` is a sample, plain values, a table, or what `read_groups` returns."""
+        asks_for_cure = keywords.get("cure")
         options = options_from(families, **{n: keywords.pop(n) for n in SETTINGS if n in keywords})
         conditions, has_rows = rows_in(keywords.pop("at", None))
         if len(conditions) > MOST_CONDITIONS:
             raise InputError(f"at has {len(conditions):,} rows, and the limit is {MOST_CONDITIONS}")
-        check_strategy(strategy)
+        is_flexible = check_strategy(strategy) == "flexible" or (
+            strategy == "auto" and len(options.candidates) > 1 and options.interval == "calibrated"
+        )
+        if asks_for_cure and not is_flexible and all(it.cure for it in options.candidates):
+            raise InputError(
+                "cure is for the flexible curve; ask for that strategy, or name a cure form such "
+                "as weibull-cure"
+            )
         return cls(read(data, **keywords), options, strategy, conditions, has_rows)
 
     def alone(self, name: str, several: str) -> Self:
@@ -142,5 +151,10 @@ def _in_series(unit: Unit) -> Unit:
     models = [mode.result for mode in modes if mode.result]
     if whole.result is None or len(modes) < 2 or not models:
         return unit
+    if whole.result.condition and len(models) < len(modes):
+        # A mode's effects may be unlike the others', so no fit of all the failures stands for it.
+        lost = listed([str(mode.group.keys["mode"]) for mode in modes if not mode.result])
+        reason = f"no estimate for the whole unit without one for {lost}; merge it with a like mode"
+        return [replace(whole, result=None, error=NoEstimateError(reason)), *modes]
     series = SeriesModel(whole.result, models, is_whole=len(models) == len(modes))
     return [replace(whole, result=series), *modes]

@@ -91,6 +91,11 @@ class Estimate(ResultBase):
         return values
 
     @property
+    def is_series(self) -> bool:
+        """Whether it comes from the modes' fits, so that `candidates` play no part in it."""
+        return bool(self.model.answering(self.strategy).modes)
+
+    @property
     def at(self) -> dict[str, Any]:
         """The covariates that are held."""
         return dict(self.model.condition.at) if self.model.condition else {}

@@ -57,7 +57,8 @@ class Remaining(Target):
         age = self.point + (value if self.of.point is None else 0.0)
         if not math.isfinite(age):
             return Place(f"the {self.name_in(terms)}", age)
-        return Place(f"the total age of {terms.amount(float(f'{age:.4g}'))}", age)
+        what = "value" if terms.are_amounts else "total age"
+        return Place(f"the {what} of {terms.amount(float(f'{age:.4g}'))}", age)
 
     @property
     def first_age(self) -> float:
@@ -86,6 +87,8 @@ class Remaining(Target):
         return self.name_in(Terms())
 
     def name_in(self, terms: Terms) -> str:
+        if terms.are_amounts:
+            return f"{self.of.name_in(terms)} of the excess over {terms.amount(self.given)}"
         return f"{self.of.remaining_name(terms)} after {terms.amount(self.given)}"
 
     @property

@@ -54,7 +54,7 @@ def test_bounded_values_with_one_censored_row():
 def test_the_upper_limit_of_a_mean_with_hot_spots_and_a_non_detect():
     x = np.concatenate((evenly(stats.lognorm(0.5, scale=0.5), 70), [6, 11, 19, 52, 170]))
     sample = es.Sample(x, nondetect=np.arange(75) == 0)
-    result, plain = (es.estimate(s, es.Mean(), side="upper", **FEW) for s in (sample, x))
+    result, plain = (es.estimate(s, es.Mean(), side="upper") for s in (sample, x))
     assert result.upper > x.mean() + stats.t.ppf(0.95, 74) * stats.sem(x)
     assert result.upper == approx(plain.upper, rel=0.15)
 

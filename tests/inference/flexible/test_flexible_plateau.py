@@ -87,5 +87,26 @@ def test_the_mean_under_survival_is_open_unless_cure_is_turned_off():
     assert mean.lower < truth < mean.upper == math.inf
     assert "plateau" in {note.code for note in mean.notes}
     mean = es.estimate(sample, es.Mean(), "survival", draws=4000, cure=False)
-    assert mean.lower < truth < mean.upper < 400
+    assert mean.lower < truth < mean.upper < 10 * truth
     assert not {"cure", "plateau"} & {note.code for note in mean.notes}
+
+
+def test_a_mean_that_is_infinite_under_many_curves_is_not_headlined_as_a_number():
+    mean = es.estimate(batch(300, 0.4, 120), es.Mean(), "survival", draws=1000)
+    assert "may be infinite, so the data do not fix it" in str(mean).splitlines()[0]
+
+
+@pytest.mark.parametrize("options", [{"families": "weibull"}, {"strategy": "average"}])
+def test_cure_is_refused_where_it_would_do_nothing(options):
+    with pytest.raises(es.InputError, match="weibull-cure"):
+        es.estimate(batch(300, 0.4, 120), es.Quantile(0.1), cure=True, **options)
+
+
+def test_reports_say_that_the_curve_may_level_off_and_how_to_repeat_that():
+    sample = batch(300, 0.4, 120)
+    for cure in (None, False):
+        estimate = es.estimate(sample, es.Survival(200), "survival", draws=400, cure=cure)
+        for result in (estimate, es.forecast(sample, 50, "survival", draws=400, cure=cure)):
+            assert ("The curve could level off" in result.to_html()) == (cure is None)
+        listed = ", ".join(map(str, estimate.model.options.candidates))
+        assert es.estimate(sample, es.Survival(200), listed, draws=400).value == estimate.value

@@ -13,9 +13,9 @@ from estimand.data.extent import Extent
 from estimand.data.recording import Recording
 from estimand.data.sample import Floats, Sample
 from estimand.distributions.background import general_population
-from estimand.distributions.curves import Curves
+from estimand.distributions.curves import Curves, Indices
 from estimand.distributions.mixtures import mixture
-from estimand.inference.conditions import Condition
+from estimand.inference.conditions import Condition, split
 from estimand.inference.covariates.coefficients import acts_on, coefficients_of
 from estimand.inference.covariates.joint import JointFit
 from estimand.inference.covariates.simulation import (
@@ -66,6 +66,14 @@ class ConditionModel(Model):
         model = ConditionModel(self.joint, self.sample, at)
         model.stream, model._thinning = self.stream, thinning
         return model
+
+    def strata(self, groups: Indices) -> list[tuple[float, Model]]:
+        strata: list[tuple[float, Model]] = []
+        for share, condition in split(self.joint.layout, self.condition, groups):
+            model = self.under(self._at, self._thinning)
+            model.condition = condition
+            strata.append((share, model))
+        return strata
 
     @property
     def shared_fits(self) -> list[DrawOwner]:

@@ -22,8 +22,7 @@ class FromDraws(ByLimits):
 
     @property
     def draws(self) -> int:
-        options = self.model.options
-        return options.curves if self.strategy == "flexible" else options.family_curves
+        return self.model.draws(self.strategy).curves.draws
 
     @cached_property
     def values(self) -> list[Floats]:

@@ -58,7 +58,13 @@ class WholeUnit(Method):
         return replace(self, target=target, own=self.own.about(target), modes=modes)
 
     def notes(self) -> Iterator[Note]:
-        return self.own.notes()
+        yield from self.own.notes()
+        if not self.own.model.modes and self.strategy != "nonparametric":
+            yield Note(
+                "together",
+                "The modes cannot be put in series here, so the whole unit has one fit to all its "
+                "failures. No answer is longer-lived than a mode's.",
+            )
 
     @property
     def draws(self) -> int:

@@ -13,7 +13,7 @@ from estimand.data.extent import Extent
 from estimand.data.peaks import Peaks
 from estimand.data.recording import Recording
 from estimand.data.sample import Sample
-from estimand.distributions.curves import Curves
+from estimand.distributions.curves import Curves, Indices
 from estimand.distributions.mixtures import model_average, pooled
 from estimand.inference.conditions import Condition
 from estimand.inference.contradiction import Contradiction
@@ -148,6 +148,10 @@ class Model(DrawOwner, ABC):
         if at:
             raise InputError("at needs a formula that names the covariates")
         return self
+
+    def strata(self, groups: Indices) -> list[tuple[float, "Model"]]:
+        """The share and the model of each of these groups of the units that are averaged over."""
+        return [(1.0, self)]
 
     def refuse_misfits(self) -> None:
         """Raise an `InputError` for a row that is impossible under the families."""

@@ -177,10 +177,11 @@ class SampleModel(Model):
 
     @cached_property
     def simulation(self) -> Simulation | None:
-        """Simulated units would have neither ages nor weights."""
-        if self.rows.background or self.rows is not self.sample:
+        """Simulated units would have no ages. With weights, their number is the effective size."""
+        if self.rows.background:
             return None
-        return Simulation(self.ensemble, scheme_of(self._observed), self.options.seed)
+        observed = self._observed if self.rows is self.sample else _in_whole_units(self._observed)
+        return Simulation(self.ensemble, scheme_of(observed), self.options.seed)
 
     def notes(self, strategy: str) -> Iterator[Note]:
         if self.rows is not self.sample:
@@ -206,3 +207,12 @@ class SampleModel(Model):
                 f"In {share:.0%} of the curves the excess hazard dies away, typically with "
                 f"{np.median(cured[cured > 0]):.0%} cured, who have only the background mortality.",
             )
+
+
+def _in_whole_units(sample: Sample) -> Sample:
+    """A systematic sample of rows that have fractional counts, with about the same total."""
+    order = np.lexsort((sample.lower, sample.upper))
+    counts = np.empty(order.size)
+    counts[order] = np.diff(np.round(sample.counts[order].cumsum()), prepend=0)
+    kept = np.flatnonzero(counts)
+    return sample.take(kept, keep_counts=False).weighted(counts[kept])

@@ -179,16 +179,12 @@ def settings_of(
     options, reading = results.options, results.reading
     libraries = ", ".join(f"{name} {version(name)}" for name in ("NumPy", "SciPy", "Numba"))
     kinds = ", ".join(dict.fromkeys(intervals))
-    families = (
-        candidate.model.name + f" with prior {candidate.prior:g}" * (candidate.prior != 1)
-        for candidate in options.candidates
-    )
     return {
         "Software": f"estimand {__version__} ({libraries})",
         "Input": reading.name,
         "SHA-256": reading.sha256 or "none, as the data did not come from a file",
         "Targets": ", ".join(map(str, targets)),
-        "Families": ", ".join(families),
+        "Families": ", ".join(map(str, options.candidates)),
         "Strategy": results.strategy,
         "Interval": f"{kinds}, level {options.level:.15g}, side {options.side}",
         "Weights": CRITERIA[options.criterion],

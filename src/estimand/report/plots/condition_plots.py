@@ -93,7 +93,7 @@ class JointScene:
 
     def panels(self, kind: str) -> list[Panel]:
         if kind == "residuals":
-            return [Panel(self._residuals, 3.4)]
+            return [] if self.first.is_series else [Panel(self._residuals, 3.4)]
         if kind != "stress":
             return [Panel(partial(self._curves, kind), 4.1)]
         variables = variables_of(self.joint.design)
@@ -143,7 +143,7 @@ class JointScene:
                 name = own.name if own.at and own.name else "Data"
                 sample = Sample.from_intervals(part.lower, part.upper, entry=part.entry)
                 series.append((name, sample.weighted(part.weights), own))
-        if series:
+        if series or self.first.is_series:  # no one fit can carry the failures of all the modes
             return series
         name = f"Data, carried to {condition.name}" if condition.at else "Data"
         return [(name, joint.carried(rows_with(joint.layout, condition.at)), None)]
@@ -249,10 +249,11 @@ class JointScene:
             level = percent(result.level) + " limits"
             ax.fill_between(grid, low, high, color=style.BAND, lw=0, label=f"Pointwise {level}")
         if not target.unit:
-            self._units(ax, stresses, joint.carried(rows_with(joint.layout, held)))
+            if not (held and result.is_series):
+                self._units(ax, stresses, joint.carried(rows_with(joint.layout, held)))
             self._value_axis_up(ax)
         for index, own in enumerate(along):
-            label = None if index else f"At {name}={own.at[name]:.6g}: {answer_text(own)}"
+            label = f"At {name}={own.at[name]:.6g}: {answer_text(own)}" * (index < _MOST_ASKED)
             ax.plot(own.at[name], own.value, color=style.ESTIMATE, label=label, **_DIAMOND)
         where = ", ".join(
             f"{key}={value if isinstance(value, str) else f'{value:.6g}'}"

@@ -227,8 +227,12 @@ class Scene:
         x = np.array([*marked, *self._target_places()])
         x = x[(low < x) & (x < high)]
         if self.strategy == "nonparametric":
-            jumps = self.observed.masses.end
-            x = np.append(x, [*jumps[:: 1 + jumps.size // (3 * count)], low, self.data_range[1]])
+            # Its limits also step just after a unit enters or leaves, and in an interval's gaps.
+            sample = self.model.sample
+            recorded = np.unique([sample.lower, sample.upper, sample.entry])
+            steps = recorded[np.isfinite(recorded)][:: 1 + recorded.size // (3 * count)]
+            after = steps + 1e-9 * (high - low) if sample.tally["exact"] < sample.n else []
+            x = np.hstack((x, steps, after, np.linspace(low, high, count), self.data_range[1]))
             return np.unique(x[(low <= x) & (x <= high)])
         x = np.union1d(self.grid(count), x)
         return np.union1d(self.model.recording.round_up(x), x[:1]) if self.is_stepped else x

@@ -69,8 +69,9 @@ def joint_fit(outcomes: Sequence[Any], details: bool) -> View:
         yield from _coefficients(first)
     if first.at and not first.averaged and joint.on_log and joint.tested is not None:
         yield from _acceleration(first)
-    yield ""
-    yield from _candidates(outcomes)
+    if not first.is_series:
+        yield ""
+        yield from _candidates(outcomes)
     for _, some in groupby(outcomes, lambda outcome: outcome.group.name) if details else ():
         yield from terminal.how_found(list(some))
 

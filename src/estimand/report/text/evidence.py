@@ -43,7 +43,7 @@ def evidence(outcomes: Sequence[Outcome[Estimate]]) -> View:
             rows = ((*row, _assumption(it)) for row, (_, it) in zip(numbers, shown, strict=True))
             yield table((*headers, "Assumes"), rows, (0, 2, 3))
         yield ""
-    if any(candidate.weight for candidate in first.candidates):
+    if any(candidate.weight for candidate in first.candidates) and not first.is_series:
         yield from _candidates(results)
 
 

@@ -9,7 +9,7 @@ from estimand.report.text.parts import View, number, plain, table
 def fields_view(result: ResultBase) -> View:
     fields = result.to_dict()
     notes = fields.pop("notes", ())
-    yield plain(type(result).__name__, "answer")
+    yield plain(next(it.__name__ for it in type(result).__mro__ if it.__name__[0] != "_"), "answer")
     yield table(("Field", "Value"), ((name, _text(it)) for name, it in fields.items()), (0, 1))
     yield from map(plain, notes)
 

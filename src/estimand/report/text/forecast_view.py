@@ -8,6 +8,7 @@ from estimand import __version__
 from estimand.core.strict import strict
 from estimand.inference.forecasts.result import Forecast, GroupForecasts, Period
 from estimand.inference.groups import FEW_GROUPS
+from estimand.report.text.methods_text import on_the_excess, on_the_prior
 from estimand.report.text.parts import View, number, percent, plain, table
 from estimand.report.text.sentences import capitalised, sample_text, subjects
 from estimand.report.text.spreadsheet import csv_text
@@ -177,6 +178,10 @@ def _sentences(results: GroupForecasts) -> Iterator[str]:
             f"The limits are quantiles of binomial counts simulated under each of {result.draws:,} "
             f"curves (seed {result.seed}), {curves}."
         )
+        if result.strategy == "flexible":
+            yield from on_the_prior(result.model, result.notes)
+        if (table := result.model.sample.background) and result.strategy != "nonparametric":
+            yield f"{on_the_excess(table)} The count is of deaths from any cause."
         if result.strategy != "nonparametric" and not result.model.sample.right.all():
             yield "For the upper limit, they were weighted as if one more unit had just failed."
         if not math.isnan(result.value):

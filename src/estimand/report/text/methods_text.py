@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from estimand import __version__
+from estimand.core.notes import Note
+from estimand.data.background import Background
 from estimand.distributions.mixtures import WINSORISED_AT
 from estimand.families.presets import CURE_PRIOR
 from estimand.inference.flexible.tail import FAR_SLOPE
 from estimand.inference.groups import GroupEstimates
 from estimand.inference.intervals.likelihood import ENVELOPE_EVENTS
+from estimand.inference.models.model import Model
 from estimand.inference.results import ConditionalEstimate, Estimate
 from estimand.nonparametric.curve import CURVE_NAMES
 from estimand.nonparametric.life_table import ReverseLifeTable
@@ -29,7 +32,7 @@ def methods_paragraph(results: GroupEstimates) -> str:
     by_strategy: dict[str, list[Estimate]] = {}
     for estimate in estimates:
         by_strategy.setdefault(estimate.strategy, []).append(estimate)
-    sentences = [*_opening(results, estimates), *_on_the_background(estimates)]
+    sentences = [*_opening(results, estimates), *_on_the_backgrounds(estimates)]
     if isinstance(estimates[0], ConditionalEstimate):
         from estimand.report.text.covariate_view import on_the_model
 
@@ -94,15 +97,21 @@ def _opening(results: GroupEstimates, estimates: list[Estimate]) -> Iterator[str
             yield "A candidate with an unbounded likelihood or too few observations was set aside."
 
 
-def _on_the_background(estimates: list[Estimate]) -> Iterator[str]:
+def _on_the_backgrounds(estimates: list[Estimate]) -> Iterator[str]:
     for estimate in estimates:
-        if (table := estimate.model.sample.background) and estimate.strategy != "nonparametric":
+        if estimate.model.sample.background and estimate.strategy != "nonparametric":
+            yield on_the_excess(estimate.model.sample.background)
             yield (
-                "The models describe the hazard in excess of the general population's at each "
-                f"person's attained age{' and sex' * (len(table.tables) > 1)} ({table.name}). "
                 "Results are all-cause: relative survival times the mean of the sample's expected "
                 "survival curves."
             )
+
+
+def on_the_excess(table: Background) -> str:
+    return (
+        "The models describe the hazard in excess of the general population's at each person's "
+        f"attained age{' and sex' * (len(table.tables) > 1)} ({table.name})."
+    )
 
 
 def _on_the_estimate(estimate: Estimate, subject: str) -> Iterator[str]:
@@ -119,7 +128,7 @@ def _on_the_estimate(estimate: Estimate, subject: str) -> Iterator[str]:
         )
         if _has_note(estimate, "rounded"):
             yield "Rounded values were taken as intervals; results are for the values as recorded."
-        yield from _on_the_prior(estimate)
+        yield from on_the_prior(estimate.model, estimate.notes)
     elif not several:
         yield f"{subject} take that family as true."
     elif estimate.strategy == "select":
@@ -142,19 +151,19 @@ def _on_the_estimate(estimate: Estimate, subject: str) -> Iterator[str]:
         yield target.definition
 
 
-def _on_the_prior(estimate: Estimate) -> Iterator[str]:
+def on_the_prior(model: Model, notes: Iterable[Note]) -> Iterator[str]:
     """What the flexible curve's prior says beyond the data."""
-    candidates = estimate.model.options.candidates
+    candidates = model.options.candidates
     if favoured := [
         f"{c.model.name} by {c.curve_prior:g}" for c in candidates if c.curve_prior != 1
     ]:
         yield f"As a centre, the prior weight was multiplied for {_joined(favoured)}."
-    if _has_note(estimate, "cure"):
+    if any(note.code == "cure" for note in notes):
         yield "The curve could level off, with a cured share that had a uniform prior."
         if forms := [candidate.model.name for candidate in candidates if candidate.cure]:
             share = percent(CURE_PRIOR)
             yield f"The cure forms of {_joined(forms)} had {share} of the prior weight."
-    if estimate.model.basis.positive:
+    if model.basis.positive:
         yield (
             "Beyond the last event, the prior bounded the tail of a curve that did not level off, "
             f"which far out fell at least as fast as x^-{1 / FAR_SLOPE:.2f}."

@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from estimand.core.terms import Terms, is_currency, with_unit
+from estimand.core.terms import Terms, with_unit
 from estimand.inference.options import SIGNS
 from estimand.report.text.parts import number, percent
 
@@ -98,7 +98,15 @@ def _answer(subject: str, result: "Estimate | Contrast", unit: str) -> str:
 def headline(result: "Estimate") -> str:
     """The answer, and any evidence against the families that it takes as true."""
     against = [note for note in result.notes if note.code == "contradicted"]
-    answer = _answer(f"The {name_of(result)}", result, result.target.unit_in(result.terms))
+    subject, unit = f"The {name_of(result)}", result.target.unit_in(result.terms)
+    answer = _answer(subject, result, unit)
+    if any(note.code == "unfixed-mean" for note in result.notes):
+        answer = f"{subject} may be infinite, so the data do not fix it."
+        if result.side != "upper":
+            kind = "confidence interval" if result.side == "both" else "lower confidence limit"
+            lower = with_unit(supported(result.lower, result), unit)
+            limits = f"{lower} to infinity" if result.side == "both" else lower
+            answer += f" Its {percent(result.level)} {kind} is {limits}."
     return " ".join([answer, *against])
 
 
@@ -112,8 +120,7 @@ def contrast_headline(result: "Contrast", groups: tuple[str, str] | None = None)
 
 def _are_lives(terms: Terms, tally: dict[str, int]) -> bool:
     """A loss at its policy limit, or a flood over the gauge, is right-censored too."""
-    is_amount = is_currency(terms.unit) or terms.field in ("hydrology", "environment")
-    return bool(tally["right"]) and not is_amount
+    return bool(tally["right"]) and not terms.are_amounts
 
 
 def subjects(terms: Terms, tally: dict[str, int]) -> str:

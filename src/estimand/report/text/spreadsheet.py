@@ -12,7 +12,7 @@ from estimand.nonparametric.incidence import Share
 from estimand.report.text.parts import visible
 
 _COLUMNS = (
-    *("group", "kind", "reference", "target", "value", "lower", "upper", "level", "side"),
+    *("kind", "reference", "target", "value", "lower", "upper", "level", "side"),
     *("strategy", "interval", "beyond_data", "n", "n_exact", "n_right", "n_left", "n_interval"),
     *("draws", "seed"),
 )
@@ -22,9 +22,8 @@ _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 def as_csv(results: GroupEstimates) -> str:
     """A missing or infinite number is an empty cell, and the row's notes say why."""
     weights = [f"weight_{candidate.model.name}" for candidate in results.options.candidates]
-    columns = (*_COLUMNS, *weights, "notes")
-    if results.shares:
-        columns = ("group", "mode", *columns[1:-1], *Share._fields, "notes")
+    shares = Share._fields if results.shares else ()
+    columns = (*results.estimates[0].group.keys, *_COLUMNS, *weights, *shares, "notes")
     rows = []
     for row in results.to_dict()["results"]:
         row |= {"kind": "estimate"}

@@ -85,7 +85,7 @@ def checks(results: GroupEstimates, in_table: bool = False) -> View:
             concerned.setdefault(note, {})[outcome.group.name] = None
     for note, names in concerned.items():
         everyone = len(names) == len(results.reading.groups)
-        whose = "" if everyone else _prefix(", ".join(map(str, names)))
+        whose = "" if everyone else _prefix(_listed([str(name) for name in names]))
         yield plain(f"Check: {whose}{note}", "check")
     notes = (note for o in results.contrasts if o.result for note in o.result.notes)
     for note in dict.fromkeys(notes) if results.options.side == "both" else ():
@@ -178,6 +178,10 @@ def one_estimate(outcome: Outcome[Estimate]) -> View:
     yield plain(f"{sample_text(result.data, result.terms)}.")
     yield from evidence([outcome])
     yield from how_found([outcome])
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ("; " if any(", " in name for name in names) else ", ").join(names)
 
 
 def _prefix(group: str | None) -> str:
