@@ -1,5 +1,6 @@
 """Background mortality. The log-likelihoods are those of flexsurv 2.3.2 with `bhazard`."""
 
+import itertools
 import pickle
 from pathlib import Path
 
@@ -228,16 +229,14 @@ def test_with_covariates_each_unit_keeps_its_own_age(strategy, step):
         assert result.candidates[0].value == approx(result.value, abs=0.02)
 
 
-def test_a_sampler_that_does_not_settle_gets_a_firmer_prior_and_says_so(monkeypatch):
+def test_a_sampler_that_does_not_settle_is_tempered_and_says_so(monkeypatch):
     sample, draw = trial(200, 100)[0], Posterior._draw
-    usual = es.estimate(sample, es.Survival(5), draws=2000)
+    usual, attempts = es.estimate(sample, es.Survival(5), draws=2000), itertools.count()
 
     def fussy(posterior):
-        if posterior.observed.prior_deaths < 4:
-            raise es.NoEstimateError("no estimate")
-        return draw(posterior)
+        return draw(posterior) if next(attempts) else None
 
     monkeypatch.setattr(Posterior, "_draw", fussy)
-    firmer = es.estimate(sample, es.Survival(5), draws=2000)
-    assert "prior-deaths" in [note.code for note in firmer.notes]
-    assert usual.lower < firmer.value < usual.value
+    tempered = es.estimate(sample, es.Survival(5), draws=2000)
+    assert "tempered" in [note.code for note in tempered.notes]
+    assert tempered.lower < usual.lower < tempered.value < usual.upper

@@ -170,8 +170,10 @@ def regress(
     questions = questions or Questions()
     effects = result.effects(kind=questions.effects) if questions.effects else None
     tests = [result.test(terms) for terms in questions.test]
-    checks = getattr(result, "checks", ())
-    result = replace(result, notes=(*result.notes, *(check.note for check in checks)))
+    if checks := getattr(result, "checks", ()):
+        from estimand.likelihood.covariates.checks import notes_on
+
+        result = replace(result, notes=(*result.notes, *notes_on(checks, result.design)))
     if json:
         more = {
             "predictions": [{"at": conditions, **prediction.to_dict()} for prediction in made],

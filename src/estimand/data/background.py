@@ -127,21 +127,3 @@ class Background:
         survival /= survival[0]
         hazards = np.maximum.accumulate(-np.log(survival[survival > _LEAST_SURVIVAL]))
         return ExpectedSurvival(self.year / _STEPS_A_YEAR, hazards)
-
-
-@dataclass(frozen=True, eq=False)
-class CarriedBackground(Background):
-    """For a regression's residuals: a row's time is exp(shift) times its value to a power."""
-
-    shifts: Floats
-    powers: Floats
-
-    def _times(self, values: Floats) -> Floats:
-        return np.exp(self.shifts) * np.maximum(values, 0.0) ** self.powers
-
-    def hazard(self, times: Floats) -> Floats:
-        own = self._times(times)
-        return super().hazard(own) * self.powers * own / np.where(times > 0, times, 1.0)
-
-    def cumulative_hazard(self, start: Floats, end: Floats) -> Floats:
-        return super().cumulative_hazard(self._times(start), self._times(end))

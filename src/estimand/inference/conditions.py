@@ -1,7 +1,8 @@
 """The conditions that an estimate is for. A covariate that is not given is averaged over."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,12 +35,19 @@ class Condition:
     shares: Floats
     groups: Indices
     """The group of each unit, numbered in the order of their predictions."""
+    units: Callable[[], Sequence[Floats]]
+    """Gives each unit's columns and weight, which are too many to keep for every condition."""
     outside: tuple[str, ...] = ()
     """Clauses on how it lies outside the tested conditions."""
     expected: tuple[ExpectedSurvival, ...] = ()
     """With background mortality, that of each group: at its own ages, unless the age is held."""
     population: ExpectedSurvival | None = None
     """The same for all the groups together."""
+
+    def means_of(self, function: Callable[[Floats], Floats]) -> Floats:
+        """Each group's mean of a function of the columns, which need not be linear."""
+        rows, weights = self.units()
+        return _group_means(function(rows), weights, self.groups)[0]
 
     def all_cause(self, fits: Sequence[Fitted]) -> list[Fitted]:
         """From the excess hazard of each group."""
@@ -100,15 +108,23 @@ def condition_of(layout: Layout, given: Mapping[Any, Any], effects: Floats) -> C
             raise InputError(f"at names {quoted(key)}, but the covariates are {known}")
         at[name] = _value(name, value, variables[name])
     averaged = tuple(name for name in variables if name not in at)
-    rows = rows_with(layout, at)
+    members = partial(_units, layout, at)
+    rows, weights = members()
     outside = tuple(_outside(layout, at, None if averaged else rows[0]))
-    weights = units.weights if averaged else np.ones(1)
     means, shares, codes = _grouped(rows, weights, effects, units.locations)
     if not (design.matched and (background := design.matched(design.sample, at=at).background)):
-        return Condition(at, averaged, means, shares, codes, outside)
+        return Condition(at, averaged, means, shares, codes, members, outside)
     expected = tuple(background.among(units.weights * (codes == k)) for k in range(shares.size))
     return Condition(
-        at, averaged, means, shares, codes, outside, expected, background.among(units.weights)
+        at,
+        averaged,
+        means,
+        shares,
+        codes,
+        members,
+        outside,
+        expected,
+        background.among(units.weights),
     )
 
 
@@ -122,13 +138,21 @@ def common_groups(conditions: Sequence[Condition]) -> Indices:
         width += 1
 
 
-def split(layout: Layout, condition: Condition, groups: Indices) -> list[tuple[float, Condition]]:
+def split(condition: Condition, groups: Indices) -> list[tuple[float, Condition]]:
     """The share and the condition of each group of the units that are averaged over."""
-    means, shares = _group_means(rows_with(layout, condition.at), layout.units.weights, groups)
-    return [
-        (share, Condition(condition.at, (), row[None], np.ones(1), np.zeros(1, np.intp)))
-        for share, row in zip(shares.tolist(), means, strict=True)
-    ]
+    (rows, weights), strata = condition.units(), []
+    means, shares = _group_means(rows, weights, groups)
+    for group, share in enumerate(shares.tolist()):
+        own = np.flatnonzero(groups == group)
+        units = partial(tuple, (rows[own], weights[own]))
+        stratum = Condition(condition.at, (), means[[group]], np.ones(1), 0 * own, units)
+        strata.append((share, stratum))
+    return strata
+
+
+def _units(layout: Layout, at: Mapping[str, Any]) -> tuple[Floats, Floats]:
+    rows = rows_with(layout, at)
+    return rows, layout.units.weights if len(rows) > 1 else np.ones(1)
 
 
 def rows_with(layout: Layout, at: Mapping[str, Any]) -> Floats:

@@ -14,7 +14,7 @@ from estimand.core.notes import Note
 from estimand.core.result import ResultBase
 from estimand.core.strict import strict
 from estimand.data.sample import Floats
-from estimand.inference.intervals.from_draws import order_statistic
+from estimand.inference.intervals.from_draws import independent, order_statistic
 from estimand.inference.models.model import Model
 from estimand.inference.options import SIGNS
 from estimand.inference.results import Estimate
@@ -113,22 +113,21 @@ def _deviations(
         return []
     first, second = (each.model.answering(strategy) for each in (estimate, reference))
     with np.errstate(invalid="ignore"):
-        if _are_of_one_fit(first, second):
+        if _are_of_one_fit(first, second, strategy):
             if first.options != second.options:
                 raise InputError("two estimates from the same data must have the same options")
             return [scaled(a) - scaled(b) - centre for a, b in _paired(first, second, estimate)]
         if strategy != "flexible":
             return []
         own, other = _own_deviations(estimate, scaled), _own_deviations(reference, scaled)
-        # Groups share a seed, and so the random numbers of a draw. Pairs lie far apart instead.
         size = min(own.size, other.size)
-        return [own[:size] - np.roll(other[:size], size // 2 + 1)]
+        return [own[:size] - independent(other[:size])]
 
 
-def _are_of_one_fit(first: Model, second: Model) -> bool:
+def _are_of_one_fit(first: Model, second: Model, strategy: str) -> bool:
     """Two conditions of one regression are, and so are a whole unit and one of its modes."""
-    is_same = first.fingerprint is not None and first.fingerprint == second.fingerprint
-    return is_same or first in second.modes or second in first.modes
+    own, other = first.fingerprint(strategy), second.fingerprint(strategy)
+    return (own is not None and own == other) or first in second.modes or second in first.modes
 
 
 def _paired(first: Model, second: Model, estimate: Estimate) -> Iterator[list[Floats]]:

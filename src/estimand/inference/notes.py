@@ -9,7 +9,7 @@ from estimand.core.notes import Note
 from estimand.families.contract import LIMIT
 from estimand.inference.background import background_notes
 from estimand.inference.contradiction import LEVEL
-from estimand.inference.flexible.sampler import GOOD_EFFICIENCY
+from estimand.inference.flexible.convergence import GOOD_EFFICIENCY
 from estimand.inference.intervals.method import Bound, Method
 from estimand.inference.intervals.model_free import ModelFree
 from estimand.inference.models.model import Model

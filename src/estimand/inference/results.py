@@ -17,6 +17,7 @@ from estimand.core.terms import Terms
 from estimand.inference import notes
 from estimand.inference.conditions import Condition, rows_in
 from estimand.inference.ensemble import Member
+from estimand.inference.intervals.from_draws import independent
 from estimand.inference.intervals.method import Bound, Method
 from estimand.inference.models.model import Model
 from estimand.inference.options import SIGNS
@@ -107,7 +108,7 @@ class Estimate(ResultBase):
 
     @property
     def checks(self) -> tuple[Check, ...]:
-        """A formula's tests of a common shape and of lack of fit, under the best candidate."""
+        """A formula's tests against the data, under the best candidate."""
         return self.model.answering(self.strategy).checks
 
     @cached_property
@@ -139,8 +140,20 @@ class Estimate(ResultBase):
             return Quantile(0.5).value(model.answering(self.strategy).draws(self.strategy).curves)
 
         (rows, several), own = rows_in(at), medians(self.model)
-        with np.errstate(all="ignore"):
-            factors = [Ratio.of(own / medians(self.model.under(it)), self.level) for it in rows]
+
+        def factor(row: Any) -> Ratio:
+            model, first = self.model.under(row), own
+            other, fits = (
+                medians(model),
+                {it.fingerprint(self.strategy) for it in (self.model, model)},
+            )
+            if None in fits and model.condition and model.condition.at != self.at:
+                size = min(own.size, other.size)
+                first, other = own[:size], independent(other[:size])
+            with np.errstate(all="ignore"):
+                return Ratio.of(first / other, self.level)
+
+        factors = list(map(factor, rows))
         return factors if several else factors[0]
 
     @property

@@ -154,10 +154,14 @@ class _Posterior:
 
     @cached_property
     def _survivors(self) -> priors.Survivors | None:
-        entry, weights = self.units.entry, self.units.weights
-        if not (late := entry > (0 if self.fitted.model.is_positive else -np.inf)).any():
+        units, positive = self.units, self.fitted.model.is_positive
+        with np.errstate(divide="ignore"):
+            rows = np.array((units.lower, units.upper, units.entry))
+            lower, upper, entry = np.log(rows.clip(min=0.0)) if positive else rows
+        if not (late := np.isfinite(entry)).any():
             return None
-        return priors.survivors_to_entry(entry[late], weights[late], weights.sum())
+        survivors = priors.survivors_to_entry(lower, upper, entry, units.weights, positive)
+        return survivors._replace(time=float(units.entry[late].min()))
 
     def _on_spread(self, thetas: Floats) -> Floats | float:
         """The spread, dy / d logit F, needs a prior only where too few events are left for it."""

@@ -14,6 +14,8 @@ WALL_SD = 0.5
 """Beyond the widest scale, the prior on the log scale falls as a normal with this spread."""
 
 _REACHED_ENTRY = 1.5
+_EARLY_FAILURES = 3  # more than one, so that no single row decides
+_SLOWEST_GROWTH = 0.1  # of the log cumulative hazard, over a unit of log time or the data's range
 
 
 class Survivors(NamedTuple):
@@ -23,14 +25,27 @@ class Survivors(NamedTuple):
     units: float
 
 
-def survivors_to_entry(entries: Floats, weights: Floats, units: float) -> Survivors:
-    """The prior under left truncation: 1.5 units that reach the first entry, if all entered late.
+def survivors_to_entry(
+    lower: Floats, upper: Floats, entry: Floats, weights: Floats, on_log: bool
+) -> Survivors:
+    """The prior under left truncation, from rows on the model's scale, of which some are late.
 
-    Without them, nearly all the population might have failed unseen. Their number is in
-    proportion to the share of the `units` that have one of these entries, so that no row or
-    weight can switch the prior on or off.
+    Without it, nearly all the population might have failed unseen. It adds 1.5 units that reach the
+    first entry, times the share that entered late, so that no row or weight switches it on or off.
+
+    It also takes the cumulative hazard to grow at least as the tenth root of time. The time that
+    units were watched up to the first few failures then shows how little can have happened before
+    they entered, so an entry long before any failure changes nothing.
     """
-    return Survivors(float(entries.min()), _REACHED_ENTRY * float(weights.sum()) / units)
+    late = np.isfinite(entry)
+    ends = np.where(np.isfinite(upper), np.maximum(lower, entry), np.inf)
+    order = ends.argsort()
+    early = np.append(ends[order], np.inf)[weights[order].cumsum().searchsorted(_EARLY_FAILURES)]
+    watched = (np.minimum(lower, early)[late] - entry[late]).clip(min=0.0)
+    span = 1.0 if on_log else float(max(lower.max() - entry[late].min(), 0.0)) or 1.0
+    shown = weights[late] @ np.minimum(_SLOWEST_GROWTH * watched / span, 1.0) / _EARLY_FAILURES
+    units = _REACHED_ENTRY * weights[late].sum() / weights.sum() + shown
+    return Survivors(float(entry[late].min()), float(units))
 
 
 def widest_scale(span: float, on_log: bool) -> float:

@@ -16,12 +16,14 @@ _MOST_CUTS = 40
 
 class Point(Protocol):
     coef: Floats
-    value: float
-    """Not finite where the coefficients are not allowed."""
     reuse_below: float | None
     """If the curvature is minus the Hessian itself, the gain below which a step barely moves it."""
     unit: float
     """The dispersion: the change in `value` that one unit of log-likelihood makes."""
+
+    @property
+    def value(self) -> float:
+        """Not finite where the coefficients are not allowed."""
 
     @property
     def gradient(self) -> Floats: ...

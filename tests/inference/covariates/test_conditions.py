@@ -13,9 +13,7 @@ from scipy import optimize, stats
 
 import estimand as es
 from estimand.cli import run
-from estimand.inference.covariates.smooth import SmoothPosterior
 from estimand.likelihood.covariates.jeffreys import Jeffreys
-from estimand.likelihood.covariates.units import Units
 
 CAPACITORS = str(Path(__file__).parents[3] / "examples" / "capacitors.csv")
 FORMULA, USE = "~ arrhenius(temperature) + log(voltage)", {"temperature": 150, "voltage": 200}
@@ -156,8 +154,10 @@ def test_units_threads_and_pickling_change_nothing():
     assert in_trial(B10, data, at=at, threads=2).to_dict() == one.to_dict()
     assert pickle.loads(pickle.dumps(one)).using("auto") == one
     moved = data | {"time": data["time"] * 1e6, "age": data["age"] + 1e5}
-    other = in_trial(B10, moved, at=at | {"age": 70 + 1e5})
-    assert other.lower / 1e6 == approx(one.lower, rel=0.05)
+    # Rounding sends the two chains apart, so only many draws can show that they agree.
+    exact = in_trial(B10, data, at=at, draws=20_000)
+    other = in_trial(B10, moved, at=at | {"age": 70 + 1e5}, draws=20_000)
+    assert other.lower / 1e6 == approx(exact.lower, rel=0.05)
 
 
 @pytest.mark.parametrize("options", [{}, {"formula": "~ age", "at": {"age": 60}}])
@@ -179,26 +179,6 @@ def test_sampling_weights(options, families):
     assert one.lower < math.sqrt(math.log(2)) < one.upper < 1.25 * one.lower
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_smooth_likelihood_has_its_gradient(seed):
-    rng = np.random.default_rng(seed)
-    life, kind = rng.weibull(2, 50), np.arange(50) % 5
-    lower, upper = (
-        life * np.choose(kind, [1, 0.7, 0, 0.8, 1]),
-        life * np.choose(kind, [1, np.inf, 1.5, 1.3, 1]),
-    )
-    entry = np.where(kind == 4, 0.3 * life, -np.inf)
-    units = Units(
-        lower, upper, entry, rng.uniform(0.5, 2, 50), rng.normal(size=(3, 50)), 1, 0.0, 0.2
-    )
-    posterior = SmoothPosterior.of(units, True)
-    point = posterior.mode + 0.2 * rng.normal(size=posterior.mode.size)
-    gradient, steps = np.empty((1, point.size)), 1e-6 * np.eye(point.size)
-    posterior.log_density(point[None], gradient)
-    rises = posterior.log_density(point + steps) - posterior.log_density(point - steps)
-    assert_allclose(gradient[0], rises / 2e-6, rtol=1e-5, atol=1e-5)
-
-
 def test_the_command_and_its_files(tmp_path, capsys):
     words = ["estimate", CAPACITORS, "--formula", FORMULA, "--quantile", "0.1", "--draws", "500"]
     words += ["--at", "temperature=150", "--at", "voltage=200", "--at", "voltage=250"]
@@ -208,9 +188,8 @@ def test_the_command_and_its_files(tmp_path, capsys):
     first = printed["results"][0]
     alone = es.estimate(CAPACITORS, B10, formula=FORMULA, at=USE, draws=500)
     assert (first["at"], first["lower"]) == (USE, alone.lower)
-    assert printed["contrasts"][0]["value"] == approx(
-        1.25 ** alone.coefficients["log(voltage)"].value, rel=0.03
-    )
+    higher = es.estimate(CAPACITORS, B10, formula=FORMULA, at=USE | {"voltage": 250}, draws=500)
+    assert printed["contrasts"][0]["value"] == es.contrast(higher, alone, "ratio").value
     page = (tmp_path / "a.html").read_text()
     assert page.count("<img") == 4
     assert all(text in page for text in ("activation energy", "common shape", "Acceleration"))

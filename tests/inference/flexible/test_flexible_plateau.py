@@ -1,5 +1,6 @@
 """Curves that level off."""
 
+import itertools
 import math
 
 import numpy as np
@@ -63,17 +64,16 @@ def test_failures_at_one_point_still_give_curves(start, failed):
     assert np.median(curves.cdf(10)) == approx(failed / 500, abs=0.002)
 
 
-def test_plateaus_that_cannot_be_drawn_are_left_out_with_a_note(monkeypatch):
-    def fussy(model, *rest):
-        if model.plateaus.size:
-            raise es.NoEstimateError("no convergence")
-        return sampler.sample(model, *rest)
+def test_a_sampler_that_does_not_settle_keeps_the_plateaus_and_says_so(monkeypatch):
+    attempts = itertools.count()
+
+    def fussy(*arguments):
+        return sampler.sample(*arguments) if next(attempts) else None
 
     monkeypatch.setattr(posterior, "sample", fussy)
     result = es.estimate(batch(50, 0.5, 300), es.Survival(500), "survival", draws=1000)
-    assert "no-plateau" in {note.code for note in result.notes}
-    with pytest.raises(es.NoEstimateError):
-        es.curves(batch(50, 0.5, 300), "weibull-cure", strategy="flexible", draws=1000)
+    assert {"tempered", "cure"} <= {note.code for note in result.notes}
+    assert result.lower < 0.5 < result.upper
 
 
 def test_a_known_cured_share_is_kept():

@@ -10,7 +10,7 @@ from scipy import integrate, interpolate, optimize, special, stats
 
 import estimand as es
 from estimand.data.recording import Recording
-from estimand.inference.flexible import sampler
+from estimand.inference.flexible import convergence, sampler
 from estimand.inference.flexible.laplace import approximate
 from estimand.inference.flexible.pieces import Observations, Pieces
 from estimand.inference.flexible.prior import Departure
@@ -118,8 +118,17 @@ def test_efficiency_is_that_of_an_autoregression():
     rng, chains = np.random.default_rng(0), np.zeros((4, 20_000))
     for step in range(1, 20_000):
         chains[:, step] = 0.8 * chains[:, step - 1] + rng.standard_normal(4)
-    assert sampler.efficiency_of(chains) == approx(0.2 / 1.8, rel=0.2)
-    assert sampler.efficiency_of(chains + np.arange(4)[:, None]) < 0.05
+    assert convergence.efficiency_of(chains) == approx(0.2 / 1.8, rel=0.2)
+    assert convergence.efficiency_of(chains + np.arange(4)[:, None]) < 0.05
+
+
+def test_chains_that_differ_in_place_or_spread_or_drift_have_not_converged():
+    chains = np.random.default_rng(0).standard_cauchy((4, 2000))
+    assert convergence.r_hat(chains) == approx(1, abs=0.005)
+    assert convergence.have_converged(chains)
+    last = np.array([[0], [0], [0], [1]])
+    for spoilt in (chains + 2 * last, chains * (1 + 4 * last), chains + np.linspace(0, 4, 2000)):
+        assert not convergence.have_converged(spoilt)
 
 
 def spoilt_run(fans, shrink):
@@ -134,14 +143,38 @@ def spoilt_run(fans, shrink):
 def test_a_poor_run_is_detected_and_lengthened(fans):
     good, poor = spoilt_run(fans, 1), spoilt_run(fans, 0.15)
     assert poor.tuning.turns * poor.tuning.thinning > good.tuning.turns * good.tuning.thinning
-    assert poor.efficiency >= sampler.GOOD_EFFICIENCY
+    assert poor.efficiency >= convergence.GOOD_EFFICIENCY
     assert stats.ks_2samp(good.logits[:, -1], poor.logits[:, -1]).statistic < 0.08
 
 
 def test_a_run_that_cannot_be_mended_is_refused(fans, monkeypatch):
     monkeypatch.setattr(sampler, "MOST_WORK", 50_000)
+    assert spoilt_run(fans, 1e-3) is None
+
+
+def test_no_answer_comes_from_chains_that_disagree(fans, monkeypatch):
+    monkeypatch.setattr(sampler, "MOST_WORK", 50_000)
+    monkeypatch.setattr(sampler, "have_converged", lambda chains: False)
     with pytest.raises(es.NoEstimateError, match="did not converge"):
-        spoilt_run(fans, 1e-3)
+        es.curves(fans, draws=400)
+
+
+def test_a_historical_record_gives_the_same_limits_from_every_seed():
+    """Eighty years were gauged, and in 800 before them no flood passed a high mark."""
+    truth = stats.lognorm(0.7, scale=7000)
+    gauged, mark = truth.rvs(80, np.random.default_rng(0)), truth.ppf(0.9995)
+    sample = es.Sample.from_intervals([*gauged, 1], [*gauged, mark], counts=[1] * 80 + [800])
+    found = [es.estimate(sample, es.Quantile(0.99), "extremes", rng=seed) for seed in range(4)]
+    limits = np.array([(it.lower, it.upper) for it in found])
+    assert np.ptp(limits, axis=0).max() < 0.1 * np.ptp(limits[0])
+    assert limits[0, 0] < truth.ppf(0.99) < limits[0, 1]
+
+
+def test_an_entry_long_before_any_failure_changes_nothing():
+    lives = 100 * np.random.default_rng(0).weibull(3, 200)
+    plain, late = (es.estimate(es.Sample(lives, entry=at), es.Quantile(0.5)) for at in (None, 0.01))
+    tolerance = 0.15 * (plain.upper - plain.lower)
+    assert (late.lower, late.upper) == approx((plain.lower, plain.upper), abs=tolerance)
 
 
 def test_a_thin_ridge_is_tempered_and_still_holds(monkeypatch):

@@ -27,7 +27,7 @@ def coefficients_of(joint: JointFit, strategy: str) -> dict[str, Ratio]:
     # Without an intercept, only differences between the coefficients are drawn.
     if not joint.layout.units.locations or INTERCEPT not in joint.design.names:
         return {}
-    drawn = joint.errors.drawn.effects.location if strategy == "flexible" else _of_families(joint)
+    drawn = joint.flexible_draws().shifts if strategy == "flexible" else _of_families(joint)
     drawn = drawn @ joint.layout.location.to_original[:, 1:].T
     pairs = zip(joint.design.names, drawn.T, strict=True)
     return {name: Ratio.of(own, joint.options.level) for name, own in pairs if name != INTERCEPT}

@@ -11,16 +11,19 @@ from estimand.core.errors import InputError, NoEstimateError
 from estimand.core.notes import Note
 from estimand.data.columns.variables import Factor
 from estimand.data.design import Design
+from estimand.data.recording import Recording
 from estimand.data.sample import Floats, Sample
 from estimand.families.contract import UPPER
-from estimand.inference.conditions import Condition, condition_of, variables_of
+from estimand.inference.conditions import Condition, condition_of, units_at, variables_of
 from estimand.inference.contradiction import contradiction
-from estimand.inference.covariates.errors import Errors
+from estimand.inference.covariates.posterior import JointDraws, JointPosterior, Regression
 from estimand.inference.ensemble import Member, members_of
+from estimand.inference.flexible.centres import centres_for
 from estimand.inference.models.model import DrawOwner
+from estimand.inference.models.sample import SampleModel, rounding_notes
 from estimand.inference.options import Options
 from estimand.likelihood.background import check_positive
-from estimand.likelihood.covariates.checks import Check, checks_of, conditions_of
+from estimand.likelihood.covariates.checks import Check, checks_of, conditions_of, notes_on
 from estimand.likelihood.covariates.existence import check_maximum, check_values, why_no_fit
 from estimand.likelihood.covariates.fit import QUANTILE, CovariateFit, check_family, has_spread
 from estimand.likelihood.covariates.layout import Layout
@@ -31,6 +34,9 @@ from estimand.likelihood.model import ParametricModel
 from estimand.likelihood.posterior import draw_parameters
 from estimand.likelihood.rows import Rows
 from estimand.nonparametric import Nonparametric
+
+_USUAL_CURVES = 4000
+"""Fewer than for one sample, since each step of the sampler visits every row."""
 
 
 class JointFit(DrawOwner):
@@ -59,8 +65,8 @@ class JointFit(DrawOwner):
             is_too_small = any(member.log_prior == -np.inf for member in self.members)
             remedy = '; try criterion="aic", or one family' if is_too_small else ""
             raise NoEstimateError(f"no estimate: {reasons}{remedy}")
-        self.errors = Errors(self.layout.units, options, self.on_log, design.sample.background)
-        super().__init__(self.errors)
+        super().__init__()
+        self._sampler_notes: tuple[Note, ...] | None = None
 
     def _fitted(self, layout: Layout) -> tuple[Member, ...]:
         candidates = self.options.candidates
@@ -124,7 +130,7 @@ class JointFit(DrawOwner):
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
-        return checks_of(self.best, self.tested)
+        return checks_of(self.best, self.design)
 
     @cached_property
     def residuals(self) -> Sample:
@@ -182,14 +188,48 @@ class JointFit(DrawOwner):
         return contradiction(standard, Nonparametric(self.whole_residuals), 0.0) is not None
 
     def notes(self, strategy: str) -> Iterator[Note]:
-        yield from (check.note for check in self.checks)
+        yield from notes_on(self.checks, self.design, strategy == "flexible")
         if strategy != "flexible" and self.is_contradicted:
             which = ", the best of the candidates" if len(self.members) > 1 else ""
             yield Note("contradicted", f"The residuals contradict {self.best.model.name}{which}.")
         if self.is_weighted:
             yield weights_note(self.design.sample.n, self.layout.units.weights)
         if strategy == "flexible":
-            yield from self.errors.notes
+            yield from rounding_notes(self.recording)
+            if self._sampler_notes is None:
+                self.flexible_draws()
+            yield from self._sampler_notes or ()
+
+    @cached_property
+    def recording(self) -> Recording:
+        return Recording.of(self.design.sample, 0.0 if self.on_log else None, False)
+
+    def flexible_draws(self) -> JointDraws:
+        def draw() -> JointDraws:
+            options, data = self.options, Regression(self.layout, self.recording)
+            centres = centres_for(self.members, self.recording, self.design.sample, options)
+            count = options.enough(_USUAL_CURVES)
+            posterior = JointPosterior(data, centres, count, options.seed, options.threads)
+            drawn = posterior.draw_jointly()
+            self._sampler_notes = tuple(posterior.notes(drawn.baseline, options.alpha))
+            return drawn
+
+        return self._owned("flexible", draw)
+
+    @cached_property
+    def names_only_groups(self) -> bool:
+        """Whether each tested condition has a parameter of its own, as in `~ arm`."""
+        return self.tested is not None and self.tested.max() == self.layout.units.locations
+
+    def rows_alone(self, condition: Condition) -> SampleModel | None:
+        """The model of the units that were tested under this very condition, if there are any."""
+        if self.tested is None or condition.averaged or condition.groups.size > 1:
+            return None
+        if not (rows := units_at(self.design, condition.at)).any():
+            return None
+        weights = self.design.extras.get("weights")
+        sample = self.design.sample.take(rows).described((), self.design.words)
+        return SampleModel(sample, self.options, None if weights is None else weights[rows])
 
     @property
     def family_points(self) -> list[tuple[Floats, float]]:

@@ -12,11 +12,13 @@ from estimand.core.result import Ratio
 from estimand.data.extent import Extent
 from estimand.data.recording import Recording
 from estimand.data.sample import Floats, Sample
-from estimand.distributions.background import general_population
+from estimand.distributions.background import all_cause, general_population
 from estimand.distributions.curves import Curves, Indices
 from estimand.distributions.mixtures import mixture
+from estimand.distributions.rounding import rounded
 from estimand.inference.conditions import Condition, split
 from estimand.inference.covariates.coefficients import acts_on, coefficients_of
+from estimand.inference.covariates.curves import curves_under
 from estimand.inference.covariates.joint import JointFit
 from estimand.inference.covariates.simulation import (
     MOST_UNITS,
@@ -26,10 +28,12 @@ from estimand.inference.covariates.simulation import (
 )
 from estimand.inference.ensemble import Ensemble
 from estimand.inference.models.model import DrawOwner, Draws, Model
+from estimand.inference.models.sample import SampleModel
 from estimand.likelihood.covariates.checks import Check
 from estimand.likelihood.covariates.fit import CovariateFit
 from estimand.likelihood.curves import FamilyCurves
 from estimand.likelihood.model import Fitted
+from estimand.nonparametric import Nonparametric
 from estimand.targets.constraint import Constraint
 
 
@@ -69,7 +73,7 @@ class ConditionModel(Model):
 
     def strata(self, groups: Indices) -> list[tuple[float, Model]]:
         strata: list[tuple[float, Model]] = []
-        for share, condition in split(self.joint.layout, self.condition, groups):
+        for share, condition in split(self.condition, groups):
             model = self.under(self._at, self._thinning)
             model.condition = condition
             strata.append((share, model))
@@ -79,8 +83,22 @@ class ConditionModel(Model):
     def shared_fits(self) -> list[DrawOwner]:
         return [self.joint]
 
+    @cached_property
+    def _tested(self) -> SampleModel | None:
+        """The model of this condition's own rows."""
+        return self.joint.rows_alone(self.condition)
+
+    @property
+    def _group(self) -> SampleModel | None:
+        """The same, if the formula only names groups. Sharing a shape would then gain little."""
+        return self._tested if self.joint.names_only_groups else None
+
     def flexible_curves(self) -> Curves:
-        return self.joint.errors.at(self.condition, self._thinning)
+        if self._group is None:
+            curves = curves_under(self.joint.flexible_draws(), self.condition, self._thinning)
+            return rounded(curves, self.recording)
+        curves, population = self._group.excess_curves(), self.condition.population
+        return rounded(all_cause(curves, population) if population else curves, self.recording)
 
     def family_draws(self) -> Draws:
         members, curves = self.joint.plausible, []
@@ -104,7 +122,10 @@ class ConditionModel(Model):
 
     def population(self, strategy: str) -> Curves | None:
         expected = self.condition.population
-        return general_population(expected) if expected else None
+        if expected is None:
+            return None
+        curve = general_population(expected)
+        return rounded(curve, self.recording) if strategy == "flexible" else curve
 
     @cached_property
     def _origin(self) -> Floats:
@@ -119,14 +140,15 @@ class ConditionModel(Model):
         return self.joint.parameters
 
     @property
-    def nonparametric(self) -> None:
-        return None
+    def nonparametric(self) -> Nonparametric | None:
+        """With a background, the answer is for other ages than those of the condition's rows."""
+        return self._tested.nonparametric if self._tested and not self.sample.background else None
 
     @cached_property
     def extent(self) -> Extent:
         """That of the data, carried to the condition by the best candidate."""
-        if not self.condition.at:
-            return Extent.of(self.sample)
+        if self._group or not self.condition.at:
+            return Extent.of((self._group or self).sample)
         own = Extent.of(self.joint.residuals)
         x = self.joint.at_hazards(self.condition.rows, np.array(own[:3]))
         ends = x[:, 0].min(), x[:, 1].max(), x[:, 2].min()
@@ -135,15 +157,15 @@ class ConditionModel(Model):
 
     @property
     def recording(self) -> Recording:
-        return self.joint.errors.recording
+        return (self._group or self.joint).recording
 
     @property
     def shows_spread(self) -> bool:
-        return True  # a joint fit exists only if the formula leaves some
+        # A joint fit exists only if the formula leaves some.
+        return self._group is None or self._group.shows_spread
 
-    @property
-    def fingerprint(self) -> bytes:
-        return self.joint.fingerprint
+    def fingerprint(self, strategy: str) -> bytes | None:
+        return None if self._group and strategy == "flexible" else self.joint.fingerprint
 
     @property
     def why_no_profile(self) -> str | None:
@@ -165,7 +187,17 @@ class ConditionModel(Model):
 
     def notes(self, strategy: str) -> Iterator[Note]:
         yield from self.condition.notes
-        yield from self.joint.notes(strategy)
+        if self._group and strategy == "flexible":
+            yield Note(
+                "own-curve", "The formula only names groups, so each has a curve of its own."
+            )
+            self.draws(strategy)
+            yield from self._group.notes(strategy)
+        elif strategy != "nonparametric":
+            # Among the tested conditions, the flexible curve's shape is free to vary.
+            is_free = strategy == "flexible" and not self.condition.outside
+            notes = self.joint.notes(strategy)
+            yield from (note for note in notes if not (is_free and note.code == "shape-varies"))
 
     def coefficients(self, strategy: str) -> dict[str, Ratio]:
         return coefficients_of(self.joint, strategy)

@@ -9,12 +9,14 @@ from typing import Self
 import numpy as np
 
 from estimand.data.recording import Recording
-from estimand.data.sample import Floats
+from estimand.data.sample import Floats, Sample
 from estimand.families.contract import LIMIT, LOWER, UPPER
 from estimand.families.presets import CURE_PRIOR
+from estimand.inference.background import shows_excess
 from estimand.inference.ensemble import Member
 from estimand.inference.flexible.density import GRID_SIZE, GRID_START, GRID_STEP
 from estimand.inference.flexible.plateau import windows
+from estimand.inference.options import Options
 from estimand.likelihood.model import Fitted, ParametricModel
 from estimand.numerics.weights import penalty
 
@@ -64,6 +66,20 @@ class Centre:
         z = np.append(0.0, runs.cumsum())
         bends = np.append(np.diff(slopes) / (2 * runs), 0.0)
         return np.array((z - np.interp(reference, GRID, z), slopes, bends))
+
+
+def centres_for(
+    members: Sequence[Member], recording: Recording, sample: Sample, options: Options
+) -> list[Centre]:
+    """The candidates' centres, with their cure forms if the curve may level off."""
+    centres = centres_of(members, recording, sample.n, options.criterion)
+    # A cure form that has no fit gives no centre, but still says that a plateau is possible.
+    is_lost = not any(centre.plateau for centre in centres)
+    is_wanted = any(c.cure or (c.model.family.base and is_lost) for c in options.candidates)
+    # With no clear excess, the curves already reach the life table, and a plateau has no place.
+    if is_wanted and (not sample.background or shows_excess(sample)):
+        return with_cure_forms(centres)
+    return centres
 
 
 def centres_of(

@@ -24,21 +24,35 @@ class Coordinates(NamedTuple):
 
 
 @routine
-def _visit(model: Components, frame: Coordinates, index: int, state: Pointer) -> float:
+def _visit(model: Components, frame: Coordinates, index: int, state: Pointer, size: int) -> float:
     """The log density above the component's peak. A state is z, x, the logits and the force."""
-    size = frame.centres.shape[1]
+    framed = frame.centres.shape[1]  # a term's extra coordinates are standard as they are
     x, force, gradient = advance(state, size), advance(state, 3 * size), scratch(size)
-    copy(advance(pointer(frame.centres), index * size), x, size)
-    add_product(state, advance(pointer(frame.transposed), index * size * size), size, x)
+    copy(state, x, size)
+    copy(advance(pointer(frame.centres), index * framed), x, framed)
+    add_product(state, advance(pointer(frame.transposed), index * framed * framed), framed, x)
     inside = True
-    for j in range(1, size):
+    for j in range(1, framed):
         inside &= abs(x[j] - frame.centres[index, j]) < _FAR
     if not inside:
         return -math.inf
     value = log_density(component_of(model, index), x, advance(state, 2 * size), gradient)
     copy(state, force, size)
-    add_product(gradient, advance(pointer(frame.factors), index * size * size), size, force)
+    add_product(gradient, advance(pointer(frame.factors), index * framed * framed), framed, force)
+    for j in range(framed, size):
+        force[j] += gradient[j]
     return value - frame.peaks[index]
+
+
+@entry
+def shortfall(model: Components, frame: Coordinates, start: Floats) -> float:
+    """How far the log density at a start lies below that of its component's approximation."""
+    size = start.size - 1
+    state, squares = scratch(4 * size), 0.0
+    for j in range(size):
+        state[j] = start[j]
+        squares += start[j] * start[j]
+    return -0.5 * squares - _visit(model, frame, int(start[size]), state, size)
 
 
 @inline
@@ -66,12 +80,12 @@ def run_chain(
     state, trial, velocity = scratch(4 * size), scratch(4 * size), scratch(size)
     copy(pointer(start), state, size)
     index, accepted = int(start[size]), 0
-    value = _visit(model, frame, index, state)
+    value = _visit(model, frame, index, state, size)
     for move in range(normals.shape[0]):
         proposed = int(moves[move, 0])
         if proposed != index:
             copy(state, trial, size)
-            reached = _visit(model, frame, proposed, trial)
+            reached = _visit(model, frame, proposed, trial, size)
             if moves[move, 1] < reached - value:
                 index, value = proposed, reached
                 copy(trial, state, 4 * size)
@@ -85,7 +99,7 @@ def run_chain(
             for j in range(size):
                 z, v = trial[j], velocity[j]
                 trial[j], velocity[j] = cosine * z + sine * v, cosine * v - sine * z
-            reached = _visit(model, frame, index, trial)
+            reached = _visit(model, frame, index, trial, size)
             if not reached > -math.inf:
                 break
             kinetic = _kick(velocity, trial, size, 0.5 * angle)

@@ -14,7 +14,7 @@ from estimand.inference.flexible.excess import add_deaths
 from estimand.inference.flexible.plateau import NO_CURE, level_off, pull_back
 from estimand.jit import elementary
 from estimand.jit.decorators import entry, inline, summing
-from estimand.jit.pointers import Pointer, advance, pointer, scratch
+from estimand.jit.pointers import Pointer, advance, call, floats_at, pointer, scratch
 from estimand.likelihood.priors import WALL_SD
 
 NODES = 4
@@ -25,6 +25,27 @@ GRID_START = -GRID_STEP * GRID_SIZE / 2
 """Each candidate is tabulated at these logits, and is straight beyond them."""
 
 _DIFFERENCE = 1e-5
+
+
+class Term(NamedTuple):
+    """A compiled term of the log density, for a likelihood that the pieces cannot hold.
+
+    Its function takes the addresses of `header`, of the knots' logits, of the derivatives by those
+    (which it adds to), of its extra coordinates, of the derivatives by those, and of its value.
+    """
+
+    function: int
+    header: Floats
+    extras: int
+    """The number of its own coordinates, which follow the curve's and are near standard normal."""
+    cost: float
+    """That of a gradient, relative to one sample's."""
+    memory: object
+    """What the header points to."""
+
+    @property
+    def addresses(self) -> tuple[int, int]:
+        return self.function, self.header.ctypes.data
 
 
 class Components(NamedTuple):
@@ -44,6 +65,8 @@ class Components(NamedTuple):
     """For each component, the probit's prior mean and sd, and the least log scale; or no rows."""
     deaths: Floats = np.empty((7, 0))
     """With background mortality, in place of the exact values and the pairs: see `excess.py`."""
+    term: tuple[int, int] = (0, 0)
+    """The addresses of a `Term`, if there is one."""
 
 
 class Component(NamedTuple):
@@ -63,6 +86,7 @@ class Component(NamedTuple):
     plateau: Pointer
     death_count: int
     deaths: Pointer
+    term: tuple[int, int]
 
 
 @inline
@@ -75,7 +99,7 @@ def component_of(model: Components, index: int) -> Component:
         advance(pointer(model.means), index * size),
         advance(pointer(model.precisions), index * size * size),
         model.plateaus.size > 0, advance(pointer(model.plateaus), 3 * index),
-        model.deaths.shape[1], pointer(model.deaths),
+        model.deaths.shape[1], pointer(model.deaths), model.term,
     )  # fmt: skip
 
 
@@ -184,6 +208,11 @@ def log_density(part: Component, x: Pointer, t: Pointer, gradient: Pointer) -> f
     total = _log_likelihood(part, overall, by_z)
     if part.death_count:
         total += add_deaths(part.deaths, part.death_count, overall, by_z)
+    if part.term[0]:
+        first, value = size + 1 + part.levels_off, scratch(1)
+        extra, by_extra = advance(x, first), advance(gradient, first)
+        call(part.term[0], (floats_at(part.term[1]), overall, by_z, extra, by_extra, value))
+        total += value[0]
     if part.levels_off:
         by_probit = pull_back(probit, cured, size + 1, by_z) if probit < NO_CURE else 0.0
         gradient[size + 1] = part.plateau[1] * by_probit - x[size + 1]

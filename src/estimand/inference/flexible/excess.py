@@ -5,8 +5,6 @@ background death in that time. An exact value is a very narrow interval. The fac
 gathered on the nodes, as it is without a background.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from estimand.data.background import Background
@@ -40,21 +38,9 @@ def deaths_of(
     return np.array((lower, upper, odds, weights))[:, died]
 
 
-def prior_rows(pieces: int, deaths: float) -> Floats:
-    """Rows of first knot, last knot and weight, for excess deaths that are known to be such.
-
-    Any more than the usual are spread out, which also keeps the excess from coming all at once.
-    """
-    rows = [(0.0, pieces, PRIOR_DEATHS)]
-    if deaths > PRIOR_DEATHS:
-        ends = np.unique(np.linspace(0, pieces, 4).round())
-        rows += [(a, b, (deaths - PRIOR_DEATHS) / (ends.size - 1)) for a, b in pairwise(ends)]
-    return np.array(rows).T
-
-
-def on_pieces(deaths: Floats, knots: Floats, prior: Floats) -> Floats:
+def on_pieces(deaths: Floats, knots: Floats) -> Floats:
     """Rows of each end's piece and share of it, a rise to add, the odds and the weight. The prior's
-    come last."""
+    excess deaths, anywhere between the knots, come last."""
     lower, upper, odds, weights = deaths
     places, exact, is_open = np.arange(knots.size), lower == upper, np.isinf(lower)
     start, end = (np.interp(y, knots, places) for y in (np.where(is_open, upper, lower), upper))
@@ -74,8 +60,8 @@ def on_pieces(deaths: Floats, knots: Floats, prior: Floats) -> Floats:
         which = np.unique(keys, return_inverse=True)[1]
         total = np.bincount(which, weights).astype(float)
         table, weights = np.array([np.bincount(which, weights * r) / total for r in table]), total
-    table = np.hstack((table, (*prior[:2], 0 * prior[2], 0 * prior[2] + _LOG_NOTHING)))
-    weights = np.append(weights, prior[2])
+    table = np.column_stack((table, (0.0, places[-1], 0.0, _LOG_NOTHING)))
+    weights = np.append(weights, PRIOR_DEATHS)
     piece = np.floor(table[:2]).clip(max=knots.size - 2)
     share = table[:2] - piece
     return np.array((piece[0], share[0], piece[1], share[1], table[2], np.exp(table[3]), weights))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from estimand.data.background import Background
 from estimand.data.recording import Recording, distinct
 from estimand.data.sample import Flags, Floats, Sample
 from estimand.inference.flexible.density import NODES
-from estimand.inference.flexible.excess import deaths_of, on_pieces, prior_rows
+from estimand.inference.flexible.excess import deaths_of, on_pieces
 from estimand.likelihood.priors import PRIOR_DEATHS, survivors_to_entry
 
 MOST_EVENTS = 1e7
@@ -47,7 +47,6 @@ class Observations:
     background: Background | None = None
     deaths: Floats = field(default_factory=lambda: np.empty((4, 0)))
     """With a background, every row that has an upper end, with its chance of such a death."""
-    prior_deaths: float = PRIOR_DEATHS
 
     @classmethod
     def of(cls, sample: Sample, recording: Recording) -> Self:
@@ -60,7 +59,7 @@ class Observations:
         )
         with np.errstate(invalid="ignore"):
             exact = upper - lower <= _HAIRLINE * np.ptp(ends)
-        closed, late = has_lower & has_upper & ~exact, np.isfinite(entry)
+        closed = has_lower & has_upper & ~exact
         overlap = upper.min() - lower.max()
         values, ties = distinct(upper[exact], weights[exact])
         heaped, heaps = _heaps(values, ties, float(np.ptp(ends)))
@@ -69,7 +68,7 @@ class Observations:
             np.array((values, ties))[:, ~heaped],
             np.array((upper, weights))[:, has_upper & ~has_lower],
             np.array((lower, weights))[:, has_lower & ~has_upper],
-            _entries(entry[late], weights[late], weights.sum()),
+            _entries(lower, upper, entry, weights, recording.origin is not None),
             np.hstack(((lower[closed], upper[closed], weights[closed]), heaps)),
             heaps,
             bool(overlap < 0 or (overlap == 0 and not exact.any() and np.ptp(ends) > 0)),
@@ -82,7 +81,35 @@ class Observations:
     @property
     def events(self) -> float:
         seen_once = min(self.left[1].sum(), self.right[1].sum())
-        return float(self.exact[1].sum() + self.intervals[2].sum() + seen_once)
+        return float(self.exact[1].sum() + self.interval_events.sum() + seen_once)
+
+    @cached_property
+    def interval_events(self) -> Floats:
+        """What each interval counts as, among the events.
+
+        One that holds nearly all the values, such as "no flood above this mark", is like a censored
+        row. So an interval is discounted once it contains more rows than it excludes.
+        """
+        lower, upper, weights = self.intervals
+        if not weights.size:
+            return weights
+        left, right = self.left, self.right
+        starts = np.hstack((self.exact, self.intervals[::2], right, [left[0] - np.inf, left[1]]))
+        ends = np.hstack((self.exact, self.intervals[1:], left, [right[0] + np.inf, right[1]]))
+        ended = _weight_below(ends, upper, "right")
+        contained = ended - _weight_below(starts, lower, "left")
+        excluded = _weight_below(ends, lower, "right") + _weight_below(
+            starts * [[-1], [1]], -upper, "right"
+        )
+        odds = (excluded + 0.5) / np.maximum(contained, weights)
+        return weights * np.minimum(2 * odds / (1 + odds), 1.0)
+
+    @property
+    def may_fail_at_one_point(self) -> bool:
+        """Whether one value fits every failure. With a background, any one may be the only one."""
+        starts = np.concatenate((self.exact[0], self.intervals[0], [-np.inf]))
+        ends = np.concatenate((self.exact[0], self.below[0], [np.inf]))
+        return bool(starts.max() <= ends.min() or self.background)
 
     def tempered(self, share: float) -> Self:
         """With each unit counted as this share of one."""
@@ -109,7 +136,7 @@ class Observations:
 
     def event_knots(self) -> Floats:
         """Places at ranks 1, 2, 3, 5, 8, ... from each end of the events."""
-        lower, upper, weights = self.intervals
+        (lower, upper), weights = self.intervals[:2], self.interval_events
         # A limit above every other row only says that its unit is one of the many below it.
         highest = max(self.exact[0].max(initial=-np.inf), self.above[0].max(initial=-np.inf))
         limits = np.unique(self.left[0])
@@ -143,6 +170,12 @@ class Observations:
         return knots[np.diff(knots, prepend=-np.inf) > _HAIRLINE * np.ptp(self.span) / 2]
 
 
+def _weight_below(rows: Floats, places: Floats, side: Literal["left", "right"]) -> Floats:
+    """Of some rows of place and weight, the total below each place; with "right", or at it."""
+    order = rows[0].argsort()
+    return np.append(0.0, rows[1, order].cumsum())[rows[0, order].searchsorted(places, side)]
+
+
 def _heaps(values: Floats, ties: Floats, span: float) -> tuple[Flags, Floats]:
     """The values with more ties than sampling error hides, and a narrow interval up to each."""
     crowded = np.sort(ties[ties >= max(4, math.sqrt(ties.sum()) / 2)])[::-1]
@@ -152,16 +185,18 @@ def _heaps(values: Floats, ties: Floats, span: float) -> tuple[Flags, Floats]:
     return heaped, np.array((values[heaped] - widths, values[heaped], ties[heaped]))
 
 
-def _entries(times: Floats, weights: Floats, units: float) -> Floats:
+def _entries(lower: Floats, upper: Floats, entry: Floats, weights: Floats, on_log: bool) -> Floats:
     """With the prior's made-up survivors, each of which cancels that much of an entry.
 
     Some also go on from the first entry to the others, as a thin early risk set biases F upward.
     """
-    kept = weights * units / (units + _TO_ANY_ENTRY)
-    if not times.size:
-        return np.array((times, kept))
-    first, survivors = survivors_to_entry(times, weights, units)
-    return np.array((np.append(times, first), np.append(kept, (weights - kept).sum() - survivors)))
+    late, units = np.isfinite(entry), weights.sum()
+    kept = weights[late] * units / (units + _TO_ANY_ENTRY)
+    if not late.any():
+        return np.array((entry[late], kept))
+    first, survivors = survivors_to_entry(lower, upper, entry, weights, on_log)
+    at_first = (weights[late] - kept).sum() - survivors
+    return np.array((np.append(entry[late], first), np.append(kept, at_first)))
 
 
 def _ranks_to(middle: float, events: float) -> Floats:
@@ -197,6 +232,13 @@ class Pieces:
     """With a background, these stand in for the terms in log F, `exact` and `pairs`."""
 
     @classmethod
+    def without_rows(cls, knots: Floats, events: Floats) -> Self:
+        """For a likelihood that is wholly in a `Term`."""
+        count, none = events.size, np.zeros(events.size, bool)
+        nodes, pairs, deaths = np.zeros((2, count * NODES + 1)), np.empty((5, 0)), np.empty((7, 0))
+        return cls(knots, nodes, np.zeros(count), pairs, events, np.diff(knots), none, none, deaths)
+
+    @classmethod
     def of(cls, observed: Observations, knots: Floats) -> Self:
         count = knots.size - 1
 
@@ -217,9 +259,8 @@ class Pieces:
         nodes = np.array(
             [both + on_nodes(place(y), w) for y, w in (observed.below, observed.above)]
         )
-        pairs = _merged(
-            place(observed.intervals[0]), place(observed.intervals[1]), observed.intervals[2]
-        )
+        ends = place(observed.intervals[0]), place(observed.intervals[1])
+        pairs = _merged(*ends, observed.intervals[2], observed.interval_events)
         # A value on a knot counts on both sides of it, unless the events end there.
         first = min(at.min(initial=count), pairs[0].min(initial=count))
         last = max(at.max(initial=0), pairs[1].max(initial=0))
@@ -230,7 +271,7 @@ class Pieces:
         ) + np.zeros(count)
         edges = np.arange(count + 1)
         covered = np.diff(edges.clip(pairs[0, :, None], pairs[1, :, None]))
-        events = exact + pairs[2] @ (covered / (pairs[1] - pairs[0])[:, None])
+        events = exact + pairs[3] @ (covered / (pairs[1] - pairs[0])[:, None])
         inside = nodes[:, :-1].reshape(2, count, NODES)[:, :, 1:].any(axis=(0, 2))
         recording = observed.recording
         resolved = np.diff(recording.unscaled(knots)) < 1.5 * recording.step
@@ -247,9 +288,8 @@ class Pieces:
         events, deaths = events + np.minimum(*seen_once), np.empty((7, 0))
         if observed.background:
             nodes[0], exact, table = 0.0, np.zeros(count), np.empty((5, 0))
-            prior = prior_rows(count, observed.prior_deaths)
-            nodes[1] += on_nodes(prior[0], prior[2])
-            deaths = on_pieces(observed.deaths, knots, prior)
+            nodes[1, 0] += PRIOR_DEATHS
+            deaths = on_pieces(observed.deaths, knots)
         return cls(knots, nodes, exact, table, events, widths, heaped, hidden, deaths)
 
 
@@ -261,15 +301,16 @@ def _usual_widths(observed: Observations, knots: Floats, events: Floats) -> Floa
     return rises * span / (rises.sum() or 1.0)
 
 
-def _merged(lower: Floats, upper: Floats, weights: Floats) -> Floats:
-    """Intervals, in units of pieces, with like ones at their mean."""
+def _merged(lower: Floats, upper: Floats, weights: Floats, events: Floats) -> Floats:
+    """Intervals, in units of pieces, with like ones at their mean; and their weights and events."""
     pairs, which = np.unique(lower + 1j * upper, return_inverse=True)
-    lower, upper, weights = pairs.real, pairs.imag, np.bincount(which, weights).astype(float)
+    lower, upper = pairs.real, pairs.imag
+    weights, events = (np.bincount(which, it).astype(float) for it in (weights, events))
     if pairs.size > _MOST_PAIRS:
         first, last = np.floor(lower), np.ceil(upper)
         width = np.floor(np.log2(np.maximum(upper - lower, 0.03)) + 1e-6)
         which = np.unique((first * 1000 + last) * 100 + width, return_inverse=True)[1]
         total = np.bincount(which, weights).astype(float)
         lower, upper = (np.bincount(which, weights * end) / total for end in (lower, upper))
-        weights = total
-    return np.array((lower, upper, weights))
+        weights, events = total, np.bincount(which, events).astype(float)
+    return np.array((lower, upper, weights, events))

@@ -9,9 +9,10 @@ from typing import Self
 
 import numpy as np
 
+from estimand.data.recording import Recording
 from estimand.data.sample import Floats
 from estimand.inference.flexible.centres import GRID, UNIFORM, Centre
-from estimand.inference.flexible.density import Components
+from estimand.inference.flexible.density import Components, Term
 from estimand.inference.flexible.laplace import approximate
 from estimand.inference.flexible.pieces import Observations, Pieces
 from estimand.inference.flexible.plateau import NO_CURE
@@ -40,15 +41,28 @@ class Pilot:
     probit: float | None = None
     """That of the share that fails, if the curve levels off. The logits are then among those."""
     least_log_scale: float = -1e3
+    term: Term | None = None
+
+    @classmethod
+    def through(
+        cls,
+        pieces: Pieces,
+        logits: Floats,
+        events: Floats,
+        departure: Departure,
+        recording: Recording,
+    ) -> "Pilot":
+        outer = rises_beyond(-logits[0])[::-1], rises_beyond(logits[-1])
+        return cls(pieces, logits, events, outer, departure, recording.origin is not None)
 
     @classmethod
     def of(cls, observed: Observations, departure: Departure) -> "Pilot":
         events = observed.apart(observed.event_knots())
 
         def through(knots: Floats, logits: Floats) -> "Pilot":
-            outer = rises_beyond(-logits[0])[::-1], rises_beyond(logits[-1])
-            on_log = observed.recording.origin is not None
-            return cls(Pieces.of(observed, knots), logits, events, outer, departure, on_log)
+            return cls.through(
+                Pieces.of(observed, knots), logits, events, departure, observed.recording
+            )
 
         knots = observed.apart(np.concatenate((events, observed.span)))
         logits = through(knots, _first_guess(observed, knots, events)).refitted().logits
@@ -58,7 +72,7 @@ class Pilot:
             pilot = pilot.refitted()
         return pilot
 
-    def with_plateau(self, observed: Observations) -> Self:
+    def with_plateau(self, may_fail_at_one_point: bool) -> Self:
         """On the same knots, with a cured share to explain what it can in place of a departure."""
         below = 1 / (1 + np.exp(-self.logits.clip(-30, 12)))
         failing = below[-1] + 0.1 * below[-1] * (1 - below[-1])
@@ -67,10 +81,8 @@ class Pilot:
             self, logits=logits, scales=(1.0, 1.0), probit=NormalDist().inv_cdf(failing)
         )
         # If every survivor may be cured and all failures be at one point, a flat prior on the log
-        # scale would leave no posterior. With a background, any one death may be the only failure.
-        starts = np.concatenate((observed.exact[0], observed.intervals[0], [-np.inf]))
-        ends = np.concatenate((observed.exact[0], observed.below[0], [np.inf]))
-        if starts.max() <= ends.min() or observed.background:
+        # scale would leave no posterior.
+        if may_fail_at_one_point:
             least = min(_LEAST_SCALE, self.pieces.widths.sum() / 20)
             pilot = replace(pilot, least_log_scale=math.log(least))
         for _ in range(ROUNDS):
@@ -96,12 +108,20 @@ class Pilot:
         smooth, local = self.layout.loadings(self.departure)
         return smooth * self.scales[0], local * self.scales[1]
 
-    def refitted(self) -> Self:
-        """The mode about the logistic, with the steps reweighted once as Student's t would."""
+    @cached_property
+    def _typical_loadings(self) -> Floats:
+        """From standard normal steps to the pieces' log slopes, at the mean size of departure."""
         smooth, local = self.loadings()
         size = np.dot(self.departure.sizes, self.departure.weights)
-        loadings = self.layout.averaging @ np.hstack((size * smooth, local))
-        precision = precision_of(loadings @ loadings.T + FLAT_SD**2)
+        return self.layout.averaging @ np.hstack((size * smooth, local))
+
+    def precision(self) -> Floats:
+        """That of the log slopes, about the logistic."""
+        return precision_of(self._typical_loadings @ self._typical_loadings.T + FLAT_SD**2)
+
+    def refitted(self) -> Self:
+        """The mode about the logistic, with the steps reweighted once as Student's t would."""
+        loadings, precision = self._typical_loadings, self.precision()
         levels_off, knots = self.probit is not None, self.logits.size
         centre = replace(_LOGISTIC, plateau=UNIFORM) if levels_off else _LOGISTIC
         model, start = self.model([centre], precision[None], levels_off)
@@ -109,7 +129,9 @@ class Pilot:
         steps = loadings.T @ (precision @ (mode.centres[0, 1:knots] - model.means[0]))
         by_size, others = (
             np.sqrt(1 + (scale * own) ** 2 / self.departure.freedom).clip(max=_MOST_SCALE)
-            for scale, own in zip(self.scales, np.split(steps, [smooth.shape[1]]), strict=True)
+            for scale, own in zip(
+                self.scales, np.split(steps, [self.layout.smooth_steps]), strict=True
+            )
         )
         logits, probit = _tamed(mode.logits[0, :knots]), mode.logits[0, -1] if levels_off else None
         return replace(self, logits=logits, scales=(by_size, others), probit=probit)
@@ -140,7 +162,7 @@ class Pilot:
             self.layout.anchor, math.log(largest_scale), np.array([tables[c] for c in centres]),
             np.array([means[c] for c in centres]), np.ascontiguousarray(precisions),
             np.reshape(plateaus if levels_off else [], (-1, 3)),
-            pieces.deaths,
+            pieces.deaths, self.term.addresses if self.term else (0, 0),
         )  # fmt: skip
         return model, np.array([starts[centre] for centre in centres])
 

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from estimand.core.errors import NoEstimateError
 from estimand.core.notes import Note
 from estimand.data.sample import Floats
+from estimand.distributions.curves import Indices
 from estimand.distributions.piecewise import PiecewiseCurves
 from estimand.inference.flexible.centres import Centre
-from estimand.inference.flexible.density import GRID_SIZE, GRID_START, GRID_STEP, Components
+from estimand.inference.flexible.density import GRID_SIZE, GRID_START, GRID_STEP, Components, Term
 from estimand.inference.flexible.laplace import approximate
-from estimand.inference.flexible.pieces import Observations
 from estimand.inference.flexible.pilot import Pilot
 from estimand.inference.flexible.plateau import MOST_WEIGHT, levelled
 from estimand.inference.flexible.prior import FLAT_SD, PARTS, Departure, Gaussian, Layout
@@ -26,7 +26,7 @@ from estimand.inference.flexible.sampler import Draws, sample
 _KNOWN_SCALE_SD = 0.05
 _USUAL_SCALE_SD = 1.5
 """What a free scale's prior counts as, when it is weighed against a known one."""
-_FEWEST_EVENTS, _MOST_PRIOR_DEATHS = 100, 4.5
+_MOST_TEMPERED_EVENTS = 1000
 _STEEPEST = 400.0  # a log slope that keeps the values finite
 
 
@@ -44,36 +44,20 @@ class Drawing:
     curves: PiecewiseCurves
     last_event: int
     """The knot at the last event."""
+    anchor: int
+    """The knot at the median event."""
+    knot_rows: Indices
+    """The knots that the likelihood involves."""
+    extra: Floats
+    """The coordinates of the likelihood's exact term, if it has one. A row a draw."""
     tempering: float = 1.0
     """What each unit counted as."""
-    plateaus_dropped: bool = False
-    prior_deaths: float = 0.0
-    """With a background, the excess deaths that the prior added, if more than usual."""
-
-    def notes(self) -> Iterator[Note]:
-        if self.prior_deaths:
-            yield Note(
-                "prior-deaths",
-                "The excess is barely seen, so for the sampler to settle the prior added "
-                f"{self.prior_deaths:g} excess deaths. That lowers survival a little.",
-            )
-        if self.plateaus_dropped:
-            yield Note(
-                "no-plateau",
-                "The sampler did not settle with a cured share, so no curve levels off. Far "
-                "survival may be higher than the interval allows.",
-            )
-        if self.tempering < 1:
-            yield Note(
-                "tempered",
-                f"For the sampler to settle, each row was counted as {self.tempering:.2g} of one, "
-                "which widens the interval.",
-            )
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    observed: Observations
+    observed: Any
+    """`Observations`, or for a subclass its own data."""
     centres: Sequence[Centre]
     draws: int
     seed: int
@@ -84,12 +68,17 @@ class Posterior:
     def pilot(self) -> Pilot:
         return Pilot.of(self.observed, self.departure)
 
+    @property
+    def exact_term(self) -> Term | None:
+        """What the chains take for the pilot's term, if that is only an approximation."""
+        return None
+
     def components(self) -> list[Component]:
         """One for each candidate and each size of departure. Those with a plateau come last."""
         plain, cured = ([c for c in self.centres if bool(c.plateau) == kind] for kind in (0, 1))
         components = self._components(self.pilot, plain)
         if cured:
-            pilot = self.pilot.with_plateau(self.observed)
+            pilot = self.pilot.with_plateau(self.observed.may_fail_at_one_point)
             seen = self.pilot.logits[-1], self.observed.events
             cured = [part for centre in cured for part in centre.split(*seen)]
             gain = self.pilot.log_cost - pilot.log_cost
@@ -119,33 +108,53 @@ class Posterior:
         return components
 
     def draw(self) -> Drawing:
-        """Very many units can pin the posterior to a thin, curved ridge that no chain follows.
-        They then count for fewer, which only widens it."""
-        try:
-            return self._draw()
-        except NoEstimateError:
-            # Where the life table explains nearly every death, the trouble is too little to go on.
-            if self.observed.background and self.observed.prior_deaths < _MOST_PRIOR_DEATHS:
-                firmer = replace(self.observed, prior_deaths=3 * self.observed.prior_deaths)
-                drawing = replace(self, observed=firmer).draw()
-                return replace(drawing, prior_deaths=drawing.prior_deaths or firmer.prior_deaths)
-            if (events := self.observed.events) < 2 * _FEWEST_EVENTS:
-                plain = [centre for centre in self.centres if not centre.plateau]
-                if not 0 < len(plain) < len(self.centres):
-                    raise
-                return replace(replace(self, centres=plain).draw(), plateaus_dropped=True)
-        share = max(min(0.1, 3000 / events), _FEWEST_EVENTS / events)
-        drawing = replace(self, observed=self.observed.tempered(share)).draw()
-        return replace(drawing, tempering=share * drawing.tempering)
+        """The data can pin the posterior to a thin, curved ridge that no chain follows.
 
-    def _draw(self) -> Drawing:
+        The likelihood is then tempered: each unit counts for less, which widens the ridge.
+        """
+        share = min(1 / 3, _MOST_TEMPERED_EVENTS / max(self.observed.events, 1.0))
+        for tempering in (1.0, share, share / 3, share / 10):
+            if drawing := self.tempered(tempering)._draw():
+                return replace(drawing, tempering=tempering)
+        raise NoEstimateError(
+            "no estimate: the flexible curve's sampler did not converge on these data; "
+            "the strategies average and nonparametric do not need it"
+        )
+
+    def tempered(self, share: float) -> Self:
+        return self if share == 1 else replace(self, observed=self.observed.tempered(share))
+
+    def notes(self, drawing: Drawing, alpha: float) -> Iterator[Note]:
+        """What it took to draw these curves, and whether they may level off."""
+        if drawing.tempering < 1:
+            yield Note(
+                "tempered",
+                f"For the sampler to converge, each row was counted as {drawing.tempering:.2g} of "
+                "one, which widens the interval.",
+            )
+        if any(centre.plateau for centre in self.centres):
+            yield Note("cure", "The prior allows that a share of the units never fails.")
+        cured = drawing.curves.cured()
+        if self.observed.background and (share := np.mean(cured > 0)) >= alpha:
+            yield Note(
+                "plateau",
+                f"In {share:.0%} of the curves the excess hazard dies away, typically with "
+                f"{np.median(cured[cured > 0]):.0%} cured, who have only the background mortality.",
+            )
+
+    def _draw(self) -> Drawing | None:
+        """None if the chains do not converge."""
         pilot, components = self.pilot, self.components()
         centres, priors, log_weights, pilots = zip(*components, strict=True)
         model, start = _model(components)
         laplace = approximate(model, start)
         cured = np.array([centre.plateau is not None for centre in centres])
         log_priors = _with_doubt(np.array(log_weights), laplace.log_evidence, cured)
-        chain = sample(model, laplace, log_priors, self.draws, self.seed, self.threads)
+        chain = sample(
+            model, laplace, log_priors, self.draws, self.seed, self.threads, self.exact_term
+        )
+        if chain is None:
+            return None
         layout = pilot.layout
         values, logits = _completed(
             layout, pilot.pieces.knots, chain.logits[:, : pilot.logits.size],
@@ -156,7 +165,9 @@ class Posterior:
         last_event = int(layout.edges[np.flatnonzero(layout.among_events)[-1] + 1])
         origin = self.observed.recording.origin
         curves = PiecewiseCurves(values, logits, origin, self.seed, chain.efficiency)
-        return Drawing(curves, last_event)
+        return Drawing(
+            curves, last_event, int(layout.edges[layout.anchor]), layout.edges, chain.extra
+        )
 
     def _unseen(self, model: Components, priors: Sequence[Gaussian], chain: Draws) -> Floats:
         """The log slopes of the parts that the chain leaves out, a column a draw."""

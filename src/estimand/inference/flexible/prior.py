@@ -121,6 +121,11 @@ class Layout:
     def middles(self) -> Floats:
         return (self.logits[1:] + self.logits[:-1]) / 2
 
+    @property
+    def smooth_steps(self) -> int:
+        """The columns of the first of `loadings`: a motion, two trends and noise."""
+        return 2 * self.piece.size + 1
+
     def loadings(self, departure: Departure) -> tuple[Floats, Floats]:
         """The parts' departure, from independent standard normal steps.
 

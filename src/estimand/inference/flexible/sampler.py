@@ -6,24 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from estimand.core.errors import NoEstimateError
 from estimand.core.parallel import run_chunks
 from estimand.data.sample import Floats
-from estimand.inference.flexible.chain import Coordinates, run_chain
-from estimand.inference.flexible.density import Components
+from estimand.inference.flexible.chain import Coordinates, run_chain, shortfall
+from estimand.inference.flexible.convergence import GOOD_EFFICIENCY, efficiency_of, have_converged
+from estimand.inference.flexible.density import Components, Term
 from estimand.inference.flexible.laplace import Laplace
 from estimand.numerics.weights import weights_from
 
 CHAINS = 4
-GOOD_EFFICIENCY = 0.15
-"""A run is lengthened until each draw is worth this share of an independent one."""
-
 MOST_WORK = 3_000_000
-"""In gradients, which take a few seconds. A run that needs more stands, with a larger error."""
+"""In gradients, which take a few seconds. A run that needs more stands if its chains agree."""
 
 _WARM_UP, _BLOCK, _MOST_STEPS = 60, 1000, 64
 _ACCEPTANCE, _HIGH_ACCEPTANCE, _MOST_TURNS = 0.7, 0.8, 4
 _TRIAL_DRAWS = 500
+_DEAREST_GRADIENT = 10  # no gradient counts for more, while the chains still disagree
+_START_SD = 1.2  # in standard deviations of the approximation, so that chains start apart
 
 
 class Tuning(NamedTuple):
@@ -50,6 +49,8 @@ class Draws(NamedTuple):
     points: Floats
     logits: Floats
     components: np.ndarray
+    extra: Floats
+    """The coordinates of an exact `Term`."""
     efficiency: float
     """The effective sample size over the number of draws, for the slowest summary."""
     tuning: Tuning
@@ -57,12 +58,21 @@ class Draws(NamedTuple):
 
 class _Chain:
     def __init__(
-        self, model: Components, frame: Coordinates, weights: Floats, seed: np.random.SeedSequence
+        self,
+        model: Components,
+        frame: Coordinates,
+        weights: Floats,
+        extras: int,
+        seed: np.random.SeedSequence,
     ) -> None:
         self.model, self.frame, self.shares = model, frame, weights.cumsum()[:-1]
         self.rng = np.random.Generator(np.random.SFC64(seed))
-        self.size = frame.centres.shape[1]
-        self.state = np.append(0.3 * self.rng.standard_normal(self.size), weights.argmax())
+        self.size = frame.centres.shape[1] + extras
+        start = _START_SD * self.rng.standard_normal(self.size)
+        self.state = np.append(start, self.shares.searchsorted(self.rng.random()))
+        # No step is short enough for a start on a cliff, where the approximation is far out.
+        while start @ start > 1e-6 and not shortfall(model, frame, self.state) < self.size / 2:
+            self.state[:-1] = start = 0.7 * start
 
     def run(self, draws: int, tuning: Tuning) -> tuple[Floats, float]:
         """The draws, and the share of moves accepted. Blocks keep memory and Ctrl-C in hand."""
@@ -81,15 +91,27 @@ class _Chain:
 
 
 def sample(
-    model: Components, laplace: Laplace, log_priors: Floats, draws: int, seed: int, threads: int
-) -> Draws:
-    """The chains are the same on any number of threads."""
+    model: Components,
+    laplace: Laplace,
+    log_priors: Floats,
+    draws: int,
+    seed: int,
+    threads: int,
+    exact: Term | None = None,
+) -> Draws | None:
+    """Draws that are the same on any number of threads, or None if the chains do not converge.
+
+    An `exact` term takes the place of the model's own, for which the approximation was made.
+    """
+    extras, cost = 0, 1.0
+    if exact:
+        model, extras, cost = model._replace(term=exact.addresses), exact.extras, exact.cost
     frame = Coordinates(
         laplace.centres, laplace.factors, laplace.factors.transpose(0, 2, 1).copy(), laplace.peaks
     )
     weights = weights_from(np.nan_to_num(laplace.log_evidence + log_priors, nan=-np.inf))
     seeds = np.random.SeedSequence(seed).spawn(CHAINS)
-    chains = [_Chain(model, frame, weights, each) for each in seeds]
+    chains = [_Chain(model, frame, weights, extras, each) for each in seeds]
     tuning, wanted = Tuning(), max(math.ceil(draws / CHAINS), 100)
     while np.mean([chain.run(_WARM_UP, tuning)[1] for chain in chains]) < _ACCEPTANCE:
         if tuning.steps >= _MOST_STEPS:
@@ -100,38 +122,31 @@ def sample(
         while True:
             done = run_chunks(partial(_Chain.run, draws=length, tuning=tuning), chains, threads)
             runs = np.array([run for run, _ in done])
-            efficiency = _least_efficiency(runs, model, laplace)
+            summaries = _summaries(runs, model, laplace)
+            efficiency = efficiency_of(summaries)
+            # A whole batch that is worth under two draws shows a chain that has not settled at all.
+            is_settled = efficiency >= min(GOOD_EFFICIENCY, 2 / math.isqrt(length))
+            is_settled &= have_converged(summaries)
             longer = tuning.longer(float(np.mean([acceptance for _, acceptance in done])))
             work = CHAINS * min(wanted, 5000) * longer.steps * longer.thinning
-            if efficiency >= GOOD_EFFICIENCY or work > MOST_WORK:
+            if is_settled and (efficiency >= GOOD_EFFICIENCY or work * cost > MOST_WORK):
                 break
+            if work * min(cost, _DEAREST_GRADIENT) > MOST_WORK:
+                return None
             tuning = longer
-        # A whole batch that is worth under two draws shows a chain that has not settled at all.
-        if efficiency < min(GOOD_EFFICIENCY, 2 / math.isqrt(length)):
-            raise NoEstimateError(
-                "no estimate: the flexible curve's sampler did not converge on these data; "
-                "the strategies average and nonparametric do not need it"
-            )
     rows = runs.reshape(CHAINS * length, -1)[:draws]
     points, logits = np.split(rows[:, :-1], 2, axis=1)
-    return Draws(points, logits, rows[:, -1].astype(np.intp), efficiency, tuning)
+    framed, components = laplace.centres.shape[1], rows[:, -1].astype(np.intp)
+    extra = points[:, framed:]
+    return Draws(points[:, :framed], logits[:, :framed], components, extra, efficiency, tuning)
 
 
-def _least_efficiency(runs: Floats, model: Components, laplace: Laplace) -> float:
+def _summaries(runs: Floats, model: Components, laplace: Laplace) -> Floats:
+    """What convergence is judged by: the curve at its ends and its middle, and its scale."""
     points, logits = np.split(runs[:, :, :-1], 2, axis=2)
     knots, anchor = model.pieces.shape[1] + 1, model.anchor
-    ends = np.arcsinh(logits[..., 0]), np.arcsinh(logits[..., knots - 1])
+    ends = logits[..., 0], logits[..., knots - 1]
     watched = *ends, logits[..., anchor], points[..., 1:knots].mean(axis=2)
     # Jumps between components could hide a chain that does not move within them.
     within = logits[..., anchor] - laplace.logits[runs[..., -1].astype(np.intp), anchor]
-    return min(map(efficiency_of, (*watched, within)))
-
-
-def efficiency_of(chains: Floats) -> float:
-    """By the means of batches, about the mean of all chains, so that chains apart count too."""
-    some = np.sort(chains[:, :: 1 + chains.shape[1] // 200], axis=None)
-    chains = chains.clip(some[some.size // 40], some[-1 - some.size // 40])  # as a limit sees them
-    size = math.isqrt(chains.shape[1])
-    batches = chains[:, : size * (chains.shape[1] // size)].reshape(-1, size).mean(axis=1)
-    spread = size * batches.var(ddof=1)
-    return min(1.0, float(chains.var() / spread)) if spread > 0 else 0.0
+    return np.array((*watched, within))

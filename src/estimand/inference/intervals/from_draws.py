@@ -108,3 +108,8 @@ def order_statistic(ascending: Floats, share: float, sign: int) -> float:
     rank = min(math.floor(share * (ascending.size + 1) + 1e-9), ascending.size)
     rank -= ascending.size - known
     return sign * math.inf if rank < 1 else float(ascending[rank - 1 if sign < 0 else known - rank])
+
+
+def independent(draws: Floats) -> Floats:
+    """One group's draws, reordered for pairing with another's, which had the same seed."""
+    return np.roll(draws, draws.size // 2 + 1)

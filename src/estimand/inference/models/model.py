@@ -246,10 +246,9 @@ class Model(DrawOwner, ABC):
         """The values of the covariates, if there are any."""
         return None if self.basis is self else self.basis.condition
 
-    @property
-    def fingerprint(self) -> bytes | None:
+    def fingerprint(self, strategy: str) -> bytes | None:
         """Models with the same one come from one fit, so they are compared draw by draw."""
-        return None if self.basis is self else self.basis.fingerprint
+        return None if self.basis is self else self.basis.fingerprint(strategy)
 
     def coefficients(self, strategy: str) -> dict[str, Ratio]:
         """The effect of each term of a formula, with its posterior interval."""

@@ -13,14 +13,13 @@ from estimand.data.sample import Floats, Sample
 from estimand.distributions.background import all_cause, general_population
 from estimand.distributions.curves import Curves
 from estimand.distributions.rounding import rounded
-from estimand.inference.background import shows_excess
 from estimand.inference.calibration.scheme import as_positive, scheme_of
 from estimand.inference.calibration.simulation import Simulation
 from estimand.inference.contradiction import Contradiction, contradiction
 from estimand.inference.ensemble import Ensemble
-from estimand.inference.flexible.centres import centres_of, with_cure_forms
+from estimand.inference.flexible.centres import centres_for
 from estimand.inference.flexible.pieces import Observations
-from estimand.inference.flexible.posterior import Drawing, Posterior
+from estimand.inference.flexible.posterior import Posterior
 from estimand.inference.flexible.tail import with_bounded_tail
 from estimand.inference.models.model import Draws, Model
 from estimand.inference.options import Options
@@ -122,24 +121,17 @@ class SampleModel(Model):
         if not self.shows_spread:
             reasons = (member.reason for member in members if member.reason)
             raise NoEstimateError(f"no flexible curve: {next(reasons, 'the data show no spread')}")
-        centres = centres_of(members, self.recording, self.rows.n, options.criterion)
-        # A cure form that has no fit gives no centre, but still says that a plateau is possible.
-        is_lost = not any(centre.plateau for centre in centres)
-        is_wanted = any(c.cure or (c.model.family.base and is_lost) for c in options.candidates)
-        # With no clear excess, the curves already reach the life table, and a plateau has no place.
-        if is_wanted and (not self.rows.background or shows_excess(self.rows)):
-            centres = with_cure_forms(centres)
+        centres = centres_for(members, self.recording, self.rows, options)
         return Posterior(self.observations, centres, options.curves, options.seed, options.threads)
 
-    def drawing(self) -> Drawing:
-        """Run the sampler. What it had to do is remembered for the notes."""
+    def excess_curves(self) -> Curves:
+        """The flexible curves, before any background and rounding. The sampler's notes are kept."""
         drawing = self.posterior.draw()
-        self.sampler_notes = (*drawing.notes(), *self._cure_notes(drawing.curves.cured()))
-        return drawing
+        self.sampler_notes = tuple(self.posterior.notes(drawing, self.options.alpha))
+        return with_bounded_tail(drawing.curves, drawing.last_event)
 
     def flexible_curves(self) -> Curves:
-        drawing = self.drawing()
-        curves: Curves = with_bounded_tail(drawing.curves, drawing.last_event)
+        curves = self.excess_curves()
         if self.rows.background:
             curves = all_cause(curves, self.rows.background.expected)
         return rounded(curves, self.recording)
@@ -188,25 +180,19 @@ class SampleModel(Model):
             yield weights_note(self.sample.n, self.rows.counts)
         if strategy != "flexible":
             return
-        if self.recording.step and not self.discrete:
-            yield Note(
-                "rounded",
-                f"The values are recorded in steps of {self.recording.step:.6g}, and the answer is "
-                "for the values as recorded.",
-            )
+        yield from rounding_notes(self.recording)
         if self.sampler_notes is None:
             self.draws(strategy)
         yield from self.sampler_notes or ()
 
-    def _cure_notes(self, cured: Floats) -> Iterator[Note]:
-        if any(centre.plateau for centre in self.posterior.centres):
-            yield Note("cure", "The prior allows that a share of the units never fails.")
-        if self.rows.background and (share := np.mean(cured > 0)) >= self.options.alpha:
-            yield Note(
-                "plateau",
-                f"In {share:.0%} of the curves the excess hazard dies away, typically with "
-                f"{np.median(cured[cured > 0]):.0%} cured, who have only the background mortality.",
-            )
+
+def rounding_notes(recording: Recording) -> Iterator[Note]:
+    if recording.step and not recording.counts:
+        yield Note(
+            "rounded",
+            f"The values are recorded in steps of {recording.step:.6g}, and the answer is for the "
+            "values as recorded.",
+        )
 
 
 def _in_whole_units(sample: Sample) -> Sample:

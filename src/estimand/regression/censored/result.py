@@ -17,7 +17,7 @@ from estimand.data.formula import INTERCEPT
 from estimand.data.wording import listed
 from estimand.estimators.result import critical_value
 from estimand.likelihood.background import check_positive
-from estimand.likelihood.covariates.checks import Check, checks_of, conditions_of
+from estimand.likelihood.covariates.checks import Check, checks_of
 from estimand.likelihood.covariates.existence import check_maximum, check_values, maximum
 from estimand.likelihood.covariates.fit import CovariateFit, has_spread, shifts_values
 from estimand.likelihood.covariates.layout import Layout
@@ -90,7 +90,7 @@ class LifetimeRegression(Regression):
         if "weights" in self.design.extras:
             share = 1 / design_effect(fit, self.design.sample.counts)
             fit = CovariateFit.of(fit.model, self._layout.tempered(share).units)
-        return checks_of(fit, conditions_of(self.design))
+        return checks_of(fit, self.design)
 
     def hazard_ratios(self, level: float = 0.95) -> dict[str, Ratio]:
         """For each term, where hazards are proportional: the Weibull, exponential and Gompertz."""

@@ -63,7 +63,7 @@ def joint_fit(outcomes: Sequence[Any], details: bool) -> View:
     spread = f", with the spread {design.spread.formula}" if design.spread else ""
     formula = f" The formula is {design.formula}{spread}." * bool(design.levels or spread)
     yield plain(f"{sample_text(first.data, first.terms)}.{formula}")
-    yield from (plain(check.note) for check in first.checks if check.note.code == "check")
+    yield from (plain(note) for note in first.notes if note.code == "check")
     if first.coefficients:
         yield ""
         yield from _coefficients(first)
@@ -128,6 +128,9 @@ def _candidates(outcomes: Sequence[Any]) -> View:
 def on_the_model(result: Any) -> Iterator[str]:
     """For a report's methods."""
     joint, design = result.joint, result.joint.design
+    if any(note.code == "own-curve" for note in result.notes):
+        yield f"The formula {design.formula} only named groups, so each had a curve of its own."
+        return
     if design.levels:
         what = "log of the values" if joint.on_log else "values"
         if result.strategy != "flexible":
@@ -137,8 +140,9 @@ def on_the_model(result: Any) -> Iterator[str]:
         yield f"The spread followed the formula {design.spread.formula}."
     if result.strategy == "flexible" and len(joint.layout.units.columns):
         yield (
-            "The curve was the distribution of the errors, and the coefficients were drawn from "
-            "their posterior under a smooth spline for that distribution, with Jeffreys' prior."
+            "That shift was only the centre of a prior: within the tested range, each covariate "
+            "could also change the odds, the hazard and the shape, and act along a curve, by "
+            "amounts that the data chose. The curve and all effects were drawn jointly."
         )
     if result.averaged:
         yield "Covariates that were not held were averaged over the sample, taken as fixed."

@@ -24,7 +24,7 @@ from estimand.report.text.sentences import (
 )
 
 _ON_THE_METHOD = {"strategy", "reach", "one-sided", "floor", "envelope", "left-out", "no-maximum"}
-_ON_THE_METHOD |= {"within", "background", "peaks", "cure"}
+_ON_THE_METHOD |= {"within", "background", "peaks", "cure", "own-curve"}
 """The notes that say how an answer was found, and ask nothing of the user."""
 _MOST_EXTRAPOLATIONS = 2
 """Those that get a line each."""
