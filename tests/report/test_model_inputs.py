@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ def rows_of(text):
 
 def test_the_command_writes_cycles_and_independent_draws(command, tmp_path):
     files = tmp_path / "curve.csv", tmp_path / "draws.csv"
-    status, _, errors = command(
+    status, printed, errors = command(
         *TRIAL, *OPTIONS, "--restricted-mean=480", "--step=12", "--draws=1000",
         f"--curve={files[0]}", f"--curve-draws={files[1]}",
     )  # fmt: skip
@@ -43,6 +44,8 @@ def test_the_command_writes_cycles_and_independent_draws(command, tmp_path):
         assert ((lower <= survival) & (survival <= upper) & (upper <= population)).all()
         drawn += [np.array([list(row.values())[2:] for row in draws if row["group"] == arm], float)]
         assert np.median(drawn[-1], axis=0) == approx(survival, abs=1e-3)
+        area = re.search(rf"([\d.]+) \({arm}\)", " ".join(printed.split()))[1]
+        assert float(area) == approx(12 * (drawn[-1].mean(axis=0)[1:-1].sum() + 0.5), rel=0.002)
         relative = drawn[-1] / population
         assert (np.diff(relative) <= 1e-7).all()
     assert abs(np.corrcoef(drawn[0][:, 2], drawn[1][:, 2])[0, 1]) < 0.12

@@ -187,6 +187,7 @@ def estimate(
     from estimand.inference.first_run import compile_in_parallel
     from estimand.inference.groups import estimate_groups
     from estimand.inference.options import options_from
+    from estimand.report.text.parts import plain
     from estimand.report.text.terminal import answers
     from estimand.report.views import render
 
@@ -209,7 +210,9 @@ def estimate(
         finally:
             results = results.compared(progress=True)
             try:
-                outputs.write(results, command_line(file, given | outputs.shaping_the_report))
+                typed = command_line(file, given | outputs.shaping_the_report)
+                remarks = outputs.write(results, typed)
+                show(() if json else (plain(f"Check: {it}", "check") for it in remarks))
             finally:
                 show_json(results.to_dict()) if json else show(render(results, "grounds", details))
     return report_errors(results.errors)

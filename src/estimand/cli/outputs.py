@@ -80,18 +80,22 @@ class Outputs:
         if has_no_curve and self.plot_until is not None and not self.report:
             raise InputError(f"--plot-until has no use with --plot-kind {self.plot_kind}")
 
-    def write(self, results: "GroupEstimates", command: str) -> None:
+    def write(self, results: "GroupEstimates", command: str) -> list[str]:
+        """Returns what the user should know about the files."""
         from estimand.core.parallel import part_of, progress_from
 
-        contents = {}
+        contents, remarks = {}, []
         if self.csv:  # without the byte-order mark, Excel misreads letters beyond ASCII
             contents[self.csv] = results.to_csv().encode("utf-8-sig")
         if self.step:
             from estimand.inference.survival_table import survival_table
+            from estimand.report.text.model_inputs import mean_areas_text
 
             table = survival_table(results, self.step, self.curve_until)
             for name, text in ((self.curve_draws, table.draws_to_csv), (self.curve, table.to_csv)):
                 contents |= {name: text().encode("utf-8-sig")} if name else {}
+            if self.curve_draws:
+                remarks.append(mean_areas_text(table))
         parts = bool(self.report) + bool(self.plot)
         with progress_from(parts > 0) as progress:
             if self.report:
@@ -108,6 +112,7 @@ class Outputs:
                 last = part_of(progress, parts - 1, parts)
                 contents[self.plot] = image(panels, remark, image_format(self.plot), last)
         write_whole(contents)
+        return remarks
 
     @property
     def shaping_the_report(self) -> dict[str, Any]:

@@ -19,6 +19,8 @@ from estimand.targets import Target
 _SIDE = {-1: "lower", 1: "upper"}
 _MOST_INFINITE = 0.25
 """With more infinite means among the curves, their median lies far in the tail of the others."""
+_USEFUL_WITHIN = 100
+"""A limit that is more times than this from the estimate is of no use."""
 _OUT_THERE = {
     "flexible": "so the answer is an extrapolation, which the sample cannot check",
     "average": "so the answer holds only if a candidate is right out there",
@@ -99,6 +101,8 @@ def on_the_answer(method: Method, value: float, bounds: dict[int, Bound]) -> Ite
             yield Note("one-sided", text)
         elif bounds[sign].value == target.range(method.model.positive)[sign > 0] != value:
             yield Note("open-limit", _why_open(target, side, bounds[sign]))
+    if far := {_SIDE[s]: it.value for s, it in bounds.items() if _is_far(method, value, it.value)}:
+        yield _on_far_limits(method.model, far)
     yield from (bound.note for bound in bounds.values() if bound.note)
     if left_out := max(bound.left_out for bound in bounds.values()):
         text = f"{left_out:.1%} of the simulated samples had no estimate and were left out."
@@ -139,8 +143,12 @@ def _on_the_curves(model: Model, method: Method | None) -> Iterator[Note]:
     curves = model.draws("flexible").curves
     cured, needs_mean = curves.cured(), method is not None and method.target.needs_finite_mean
     if (share := np.mean(cured > 0)) >= model.options.alpha:
-        typical = _shares(float(np.median(cured[cured > 0])))[0]
-        text = f"{share:.0%} of the curves level off, typically with {typical} never failing."
+        # Some level off only long after the data end, so no one share is typical of them.
+        least, most = (_shares(it)[0] for it in np.quantile(cured[cured > 0], (0.025, 0.975)))
+        text = f"{share:.0%} of the curves level off, with from {least} to {most} never failing."
+        if math.isfinite(end := model.extent.most):
+            lasting = _shares(float(np.median(curves.survival(end))))[0]
+            text += f" About {lasting} last to the end of the data."
         if needs_mean:
             text += (
                 " Such a curve has an infinite mean. For a finite one, give a horizon or a life "
@@ -197,6 +205,29 @@ def _why_open(target: Target, side: str, bound: Bound) -> str:
         f"The {side} limit is open: under {bound.opened_by} the data allow any value, "
         f"however {extreme}.{_hint(target) * (side == 'upper')}"
     )
+
+
+def _is_far(method: Method, value: float, limit: float) -> bool:
+    """Ratios mean something only for a positive amount; a share near zero is small either way."""
+    if method.target.range(method.model.positive) != (0, math.inf):
+        return False
+    return 0 < _USEFUL_WITHIN * min(value, limit) < max(value, limit) < math.inf
+
+
+def _on_far_limits(model: Model, far: dict[str, float]) -> Note:
+    remedies = ["more data"]
+    if not model.ensemble.known_shapes:
+        remedies.append("a known shape")
+    if "upper" in far and model.terms.field == "health" and not model.sample.background:
+        remedies.append("a life table")
+    ending = (
+        f"over {_USEFUL_WITHIN} times from the estimate. "
+        f"A narrower interval needs {' or '.join(remedies)}."
+    )
+    if len(far) == 2:
+        return Note("no-useful-estimate", f"Both limits are {ending}")
+    ((side, limit),) = far.items()
+    return Note(f"no-useful-{side}-limit", f"The {side} limit, {limit:.3g}, is {ending}")
 
 
 def _hint(target: Target) -> str:

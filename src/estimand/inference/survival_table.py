@@ -72,6 +72,16 @@ class SurvivalTable(ResultBase):
             first.model.spare_memory()
         return drawn
 
+    def mean_areas(self) -> dict[str | None, float]:
+        """For each group, the mean area under its drawn curves, by trapezoids and undiscounted.
+
+        A probabilistic analysis averages over the curves, so this is the life that it will find.
+        """
+        return {
+            name: float(np.trapezoid(drawn.mean(axis=0), self.times))
+            for name, drawn in self.draws().items()
+        }
+
     def to_csv(self) -> str:
         """A row for each group and cycle."""
         return self._render("csv")

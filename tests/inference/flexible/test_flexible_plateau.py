@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
@@ -110,3 +111,15 @@ def test_reports_say_that_the_curve_may_level_off_and_how_to_repeat_that():
             assert ("The curve could level off" in result.to_html()) == (cure is None)
         listed = ", ".join(map(str, estimate.model.options.candidates))
         assert es.estimate(sample, es.Survival(200), listed, draws=400).value == estimate.value
+
+
+def test_the_note_on_a_plateau_agrees_with_the_data():
+    """Meeker's (1987) integrated circuits: 28 of 4,156 failed, and none in the last 777 hours."""
+    failures = [0.1, 0.1, 0.15, 0.6, 0.8, 0.8, 1.2, 2.5, 3, 4, 4, 6, 10, 10, 12.5, 20, 20, 43, 43]
+    failures += [48, 48, 54, 74, 84, 94, 168, 263, 593]
+    sample = es.Sample([*failures, 1370], censored=[0] * 28 + [1], counts=[1] * 28 + [4128])
+    notes = es.estimate(sample, es.Survival(5000), "field", draws=4000).notes
+    (note,) = (note for note in notes if note.code == "plateau")
+    _, least, most, lasting = map(float, re.findall(r"([\d.]+)%", note))
+    assert least < 100 * 4128 / 4156 == approx(lasting, abs=0.05)
+    assert most == approx(lasting, abs=0.3)

@@ -142,8 +142,10 @@ class Points:
         """Its value and its gradient."""
         value = self._terms(derivatives := self._predictors(coefficients))
         gradient, (of_shift, of_curve) = np.empty(coefficients.size), self._places
-        gradient[of_shift] = np.einsum("bfi,bi->f", self._shift_features, derivatives[:, SHIFT])
-        gradient[of_curve] = (derivatives[:, LOGIT:] @ self._curve_features.mT).sum(axis=0)
+        # A trial step may overflow. It is then refused for its value, so its gradient is not used.
+        with np.errstate(over="ignore", invalid="ignore"):
+            gradient[of_shift] = np.einsum("bfi,bi->f", self._shift_features, derivatives[:, SHIFT])
+            gradient[of_curve] = (derivatives[:, LOGIT:] @ self._curve_features.mT).sum(axis=0)
         return value, gradient
 
     def information(self, coefficients: Floats) -> Floats:

@@ -136,10 +136,11 @@ class Posterior:
             yield Note("cure", "The prior allows that a share of the units never fails.")
         cured = drawing.curves.cured()
         if self.observed.background and (share := np.mean(cured > 0)) >= alpha:
+            least, most = np.quantile(cured[cured > 0], (0.025, 0.975))
             yield Note(
                 "plateau",
-                f"In {share:.0%} of the curves the excess hazard dies away, typically with "
-                f"{np.median(cured[cured > 0]):.0%} cured, who have only the background mortality.",
+                f"In {share:.0%} of the curves the excess hazard dies away, with from {least:.0%} "
+                f"to {most:.0%} cured, who have only the background mortality.",
             )
 
     def _draw(self) -> Drawing | None:

@@ -49,8 +49,8 @@ class Forecasts(ResultBase):
 class Forecast(Forecasts):
     """The number of running units that fail within the horizon, with a prediction interval.
 
-    `value` is the number expected, or NaN where there is only a bound. The limits are whole
-    numbers, and an open one is 0 or `running`.
+    `value` estimates the expected number, under the default by its median over the curves. It is
+    NaN where there is only a bound. The limits are whole numbers; an open one is 0 or `running`.
     """
 
     value: float

@@ -34,7 +34,7 @@ def _draw(result: Forecast, title: str, axis_label: str | None, ax: Axes) -> Non
     band = f"{interval_name(result.level, result.side)} at each time"
     ax.fill_between(time, lower, np.minimum(upper, top), color=style.BAND, linewidth=0, label=band)
     if np.isfinite(total[1:]).any():
-        ax.plot(time, total, color=style.AVERAGE, linewidth=1.8, label="Expected")
+        ax.plot(time, total, color=style.AVERAGE, linewidth=1.8, label="Estimate")
     ax.set_ylim(0, top)
     scales.value_axis(ax, 0, time[-1] * 1.03, False)
     ax.yaxis.set_major_locator(ticker.MaxNLocator(integer=True, steps=[1, 2, 5, 10]))

@@ -56,7 +56,7 @@ def _span(result: Forecast) -> str:
 def headline(result: Forecast) -> str:
     who = subjects(result.terms, result.model.sample.tally)
     events = result.terms.word("Failures", health="Events")
-    value = "no estimate" if math.isnan(result.value) else f"{count_text(result.value)} expected"
+    value = "no estimate" if math.isnan(result.value) else f"about {count_text(result.value)}"
     limits = limits_text(result.lower, result.upper, result.side)
     return (
         f"{events} among {result.running:,} {who} {_span(result)}: {value}, with a "
@@ -79,7 +79,7 @@ def answers(results: GroupForecasts, most_rows: int | None = None) -> View:
         (
             str(results.reading.by),
             "Running",
-            "Expected",
+            "Estimate",
             interval_name(options.level, options.side),
         ),
         (
@@ -99,7 +99,7 @@ def _cells(value: float, lower: float, upper: float, side: str) -> tuple[str, st
 def periods_table(result: Forecast) -> View:
     limits, unit = interval_name(result.level, result.side), result.terms.unit
     yield table(
-        (f"{capitalised(unit or 'time')} ahead", "Expected", limits, "Running total", limits),
+        (f"{capitalised(unit or 'time')} ahead", "Estimate", limits, "Running total", limits),
         (
             (
                 f"{it.start:,.10g} to {it.end:,.10g}",

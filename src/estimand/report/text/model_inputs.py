@@ -7,6 +7,7 @@ from typing import Any
 from estimand.inference.comparison import Comparison, FamilyFit
 from estimand.inference.outcomes import Outcome
 from estimand.inference.survival_table import SurvivalTable
+from estimand.report.text.parts import number
 from estimand.report.text.spreadsheet import csv_text
 
 _FIT = ("group", "family", "status", "weight", "loglik", "aic", "aicc", "bic")
@@ -72,3 +73,15 @@ def _rows(listed: FamilyFit) -> Iterator[dict[str, Any]]:
 def _finite(row: dict[str, Any]) -> dict[str, Any]:
     """A missing or infinite number is an empty cell."""
     return {key: x for key, x in row.items() if not isinstance(x, float) or math.isfinite(x)}
+
+
+def mean_areas_text(table: SurvivalTable) -> str:
+    areas = ", ".join(
+        number(area, 4) + ("" if name is None else f" ({name})")
+        for name, area in table.mean_areas().items()
+    )
+    return (
+        f"Up to {table.times[-1]:,.10g}, the exported curves have a mean area of {areas}, "
+        "undiscounted. A probabilistic analysis will find this mean, which a few long-lived "
+        "curves can lift far above the estimate."
+    )

@@ -95,12 +95,31 @@ def _answer(subject: str, result: "Estimate | Contrast", unit: str) -> str:
     return f"{subject} is {value}, with a {percent(result.level)} {kind} of {limits}."
 
 
+def _without_limit(subject: str, result: "Estimate", unit: str, far: str) -> str:
+    """The answer when the `far` limit is of no use. A check gives its number."""
+    value, near = with_unit(value_text(result), unit), "upper" if far == "lower" else "lower"
+    answer = f"{subject} is {value}, but the data set no useful {far} limit."
+    if result.side != "both":
+        return answer
+    limit = supported(getattr(result, near), result)
+    return f"{answer} The {near} end of its {percent(result.level)} confidence interval is {limit}."
+
+
 def headline(result: "Estimate") -> str:
     """The answer, and any evidence against the families that it takes as true."""
     against = [note for note in result.notes if note.code == "contradicted"]
     subject, unit = f"The {name_of(result)}", result.target.unit_in(result.terms)
     answer = _answer(subject, result, unit)
-    if any(note.code == "unfixed-mean" for note in result.notes):
+    codes = {note.code for note in result.notes}
+    for side in ("lower", "upper"):
+        if f"no-useful-{side}-limit" in codes:
+            answer = _without_limit(subject, result, unit, side)
+    if "no-useful-estimate" in codes:
+        answer = (
+            f"{subject} is not fixed by the data: its {percent(result.level)} confidence interval "
+            f"is {with_unit(limits_text(result), unit)}."
+        )
+    if "unfixed-mean" in codes:
         answer = f"{subject} may be infinite, so the data do not fix it."
         if result.side != "upper":
             kind = "confidence interval" if result.side == "both" else "lower confidence limit"
