@@ -95,3 +95,13 @@ def test_the_checks_keep_their_level_where_the_formula_is_right():
     assert stats.kstest([it["additivity"].p_value for it in found], "uniform").pvalue > 0.001
     rejected = sum(not it["linearity"].is_passed for it in found)
     assert rejected <= stats.binom.ppf(0.999, 200, 0.05)
+
+
+def test_a_large_sample_is_followed_into_its_tail():
+    """The errors are a Weibull's own quantiles, so any error left is the curve's."""
+    errors = -np.log((np.arange(2000) + 0.5) / 2000)
+    x = np.repeat(np.linspace(-1, 1, 5), errors.size)
+    table = {"time": np.tile(errors, 5) * np.exp(0.4 * x), "x": x}
+    targets = [es.Survival(time) for time in (3, 4, 5, 6)]
+    for found in es.estimate(table, targets, formula="time ~ x", at={"x": 0}, draws=2000):
+        assert abs(found.value - np.exp(-found.target.x)) < (found.upper - found.lower) / 8

@@ -212,7 +212,8 @@ class JointPosterior(Posterior):
 def _knots_among(events: Floats, weights: Floats, pieces: int, scale: float) -> Floats:
     """From the first event to the last, and over one logit at least."""
     quantiles = partial(np.quantile, events, weights=weights, method="inverted_cdf")
-    by_rank = quantiles(np.linspace(0, 1, pieces + 1))
+    # Even steps in the arcsine are even in standard errors, so the tails get pieces of their own.
+    by_rank = quantiles(np.sin(np.linspace(0, np.pi / 2, pieces + 1)) ** 2)
     least, most = by_rank.mean() - scale / 2, by_rank.mean() + scale / 2
     by_distance = np.linspace(min(quantiles(0.01), least), max(quantiles(0.99), most), pieces + 1)
     knots = (by_rank + by_distance) / 2
