@@ -102,7 +102,7 @@ def on_the_answer(method: Method, value: float, bounds: dict[int, Bound]) -> Ite
         elif bounds[sign].value == target.range(method.model.positive)[sign > 0] != value:
             yield Note("open-limit", _why_open(target, side, bounds[sign]))
     if far := {_SIDE[s]: it.value for s, it in bounds.items() if _is_far(method, value, it.value)}:
-        yield _on_far_limits(method.model, far)
+        yield _on_far_limits(method.model, target, far)
     yield from (bound.note for bound in bounds.values() if bound.note)
     if left_out := max(bound.left_out for bound in bounds.values()):
         text = f"{left_out:.1%} of the simulated samples had no estimate and were left out."
@@ -214,8 +214,8 @@ def _is_far(method: Method, value: float, limit: float) -> bool:
     return 0 < _USEFUL_WITHIN * min(value, limit) < max(value, limit) < math.inf
 
 
-def _on_far_limits(model: Model, far: dict[str, float]) -> Note:
-    remedies = ["more data"]
+def _on_far_limits(model: Model, target: Target, far: dict[str, float]) -> Note:
+    name, remedies = target.name_in(model.terms), ["more data"]
     if not model.ensemble.known_shapes:
         remedies.append("a known shape")
     if "upper" in far and model.terms.field == "health" and not model.sample.background:
@@ -225,9 +225,10 @@ def _on_far_limits(model: Model, far: dict[str, float]) -> Note:
         f"A narrower interval needs {' or '.join(remedies)}."
     )
     if len(far) == 2:
-        return Note("no-useful-estimate", f"Both limits are {ending}")
+        return Note("no-useful-estimate", f"Both limits of the {name} are {ending}")
     ((side, limit),) = far.items()
-    return Note(f"no-useful-{side}-limit", f"The {side} limit, {limit:.3g}, is {ending}")
+    text = f"The {side} limit of the {name}, {limit:.3g}, is {ending}"
+    return Note(f"no-useful-{side}-limit", text)
 
 
 def _hint(target: Target) -> str:
