@@ -14,7 +14,7 @@ from estimand.core.notes import Note
 from estimand.core.result import ResultBase
 from estimand.core.strict import strict
 from estimand.data.sample import Floats
-from estimand.inference.intervals.from_draws import independent, order_statistic
+from estimand.inference.intervals.from_draws import order_statistic, paired_independently
 from estimand.inference.models.model import Model
 from estimand.inference.options import SIGNS
 from estimand.inference.results import Estimate
@@ -120,8 +120,7 @@ def _deviations(
         if strategy != "flexible":
             return []
         own, other = _own_deviations(estimate, scaled), _own_deviations(reference, scaled)
-        size = min(own.size, other.size)
-        return [own[:size] - independent(other[:size])]
+        return [np.subtract(*paired_independently(own, other))]
 
 
 def _are_of_one_fit(first: Model, second: Model, strategy: str) -> bool:

@@ -17,7 +17,7 @@ from estimand.core.terms import Terms
 from estimand.inference import notes
 from estimand.inference.conditions import Condition, rows_in
 from estimand.inference.ensemble import Member
-from estimand.inference.intervals.from_draws import independent
+from estimand.inference.intervals.from_draws import paired_independently
 from estimand.inference.intervals.method import Bound, Method
 from estimand.inference.models.model import Model
 from estimand.inference.options import SIGNS
@@ -142,16 +142,13 @@ class Estimate(ResultBase):
         (rows, several), own = rows_in(at), medians(self.model)
 
         def factor(row: Any) -> Ratio:
-            model, first = self.model.under(row), own
-            other, fits = (
-                medians(model),
-                {it.fingerprint(self.strategy) for it in (self.model, model)},
-            )
+            model = self.model.under(row)
+            pairs = own, medians(model)
+            fits = {it.fingerprint(self.strategy) for it in (self.model, model)}
             if None in fits and model.condition and model.condition.at != self.at:
-                size = min(own.size, other.size)
-                first, other = own[:size], independent(other[:size])
+                pairs = paired_independently(*pairs)
             with np.errstate(all="ignore"):
-                return Ratio.of(first / other, self.level)
+                return Ratio.of(np.divide(*pairs), self.level)
 
         factors = list(map(factor, rows))
         return factors if several else factors[0]

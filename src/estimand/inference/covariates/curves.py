@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from estimand.data.sample import Floats
-from estimand.distributions.background import all_cause, lifetime_knots
+from estimand.distributions.background import lifetime_knots
 from estimand.distributions.curves import Curves, Indices
 from estimand.distributions.piecewise import PiecewiseCurves, tabulate
 from estimand.inference.conditions import Condition
@@ -22,19 +22,17 @@ from estimand.jit.pointers import scratch
 _FEW_GROUPS = 12
 
 
-def curves_under(drawn: JointDraws, condition: Condition, thinning: int) -> Curves:
-    """One in every `thinning` of the draws."""
+def excess_curves_under(drawn: JointDraws, condition: Condition, thinning: int) -> Curves:
+    """One in every `thinning` of the draws, before any background and rounding."""
     groups = _Groups(drawn, condition.means_of(drawn.features))
     kept, population = np.arange(0, len(drawn.effects), thinning), condition.population
     if condition.shares.size == 1:
-        curves = with_bounded_tail(groups.curves(0, kept), groups.last_event)
-    elif population is None:
-        curves = with_bounded_tail(*_mixture(groups, condition.shares, kept))
-    else:
-        typical = groups.curves(condition.shares.size // 2, kept)
-        logits_at = partial(_relative_logits, groups, condition, kept)
-        curves = tabulate(logits_at, lifetime_knots(typical, population), typical)
-    return all_cause(curves, population) if population else curves
+        return with_bounded_tail(groups.curves(0, kept), groups.last_event)
+    if population is None:
+        return with_bounded_tail(*_mixture(groups, condition.shares, kept))
+    typical = groups.curves(condition.shares.size // 2, kept)
+    logits_at = partial(_relative_logits, groups, condition, kept)
+    return tabulate(logits_at, lifetime_knots(typical, population), typical)
 
 
 class _Groups:

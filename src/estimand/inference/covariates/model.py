@@ -18,7 +18,7 @@ from estimand.distributions.mixtures import mixture
 from estimand.distributions.rounding import rounded
 from estimand.inference.conditions import Condition, split
 from estimand.inference.covariates.coefficients import acts_on, coefficients_of
-from estimand.inference.covariates.curves import curves_under
+from estimand.inference.covariates.curves import excess_curves_under
 from estimand.inference.covariates.joint import JointFit
 from estimand.inference.covariates.simulation import (
     MOST_UNITS,
@@ -94,10 +94,12 @@ class ConditionModel(Model):
         return self._tested if self.joint.names_only_groups else None
 
     def flexible_curves(self) -> Curves:
-        if self._group is None:
-            curves = curves_under(self.joint.flexible_draws(), self.condition, self._thinning)
-            return rounded(curves, self.recording)
-        curves, population = self._group.excess_curves(), self.condition.population
+        if self._group:
+            curves = self._group.excess_curves()
+        else:
+            drawn = self.joint.flexible_draws()
+            curves = excess_curves_under(drawn, self.condition, self._thinning)
+        population = self.condition.population
         return rounded(all_cause(curves, population) if population else curves, self.recording)
 
     def family_draws(self) -> Draws:

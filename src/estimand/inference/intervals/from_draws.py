@@ -110,6 +110,7 @@ def order_statistic(ascending: Floats, share: float, sign: int) -> float:
     return sign * math.inf if rank < 1 else float(ascending[rank - 1 if sign < 0 else known - rank])
 
 
-def independent(draws: Floats) -> Floats:
-    """One group's draws, reordered for pairing with another's, which had the same seed."""
-    return np.roll(draws, draws.size // 2 + 1)
+def paired_independently(own: Floats, other: Floats) -> tuple[Floats, Floats]:
+    """Two groups share a seed, and so the random numbers of a draw. Pairs lie far apart instead."""
+    size = min(own.size, other.size)
+    return own[:size], np.roll(other[:size], size // 2 + 1)
