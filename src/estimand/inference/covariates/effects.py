@@ -117,7 +117,7 @@ class Effects:
         """Each column's effects on the shape, those of the square, and each column's bends."""
         features, on_shift = self.features, self._unit_effects[0]
         ends = np.cumsum([hinges.places.size for hinges in features.hinges], dtype=int)
-        hinges = np.split(on_shift[features.departing + features.locations :], ends)
+        hinges = np.split(on_shift[features.shift_columns.stop :], ends)
         bends = [
             Departure(_BEND_SD * self.scale * own, np.zeros(len(own)), np.ones(len(own)))
             for own in hinges
@@ -130,7 +130,7 @@ class Effects:
     def _formula_loadings(self) -> Floats:
         """Those of the shift's coefficients, and of the spread's."""
         (on_shift, on_curve), features = self._unit_effects, self.features
-        shifts = on_shift[features.departing :][: features.locations]
+        shifts = on_shift[features.shift_columns]
         spreads = on_curve[features.departing - features.spreads :, 1:].sum(axis=1)
         return np.vstack((_FLAT_SD * self.scale * shifts, _FORMULA_SPREAD_SD * spreads))
 

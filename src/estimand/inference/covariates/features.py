@@ -112,8 +112,13 @@ class Features:
         return self.is_level.size + 1 + self.spreads
 
     @property
+    def shift_columns(self) -> slice:
+        """Where the shift's own columns are among the features. The hinges follow them."""
+        return slice(self.departing, self.departing + self.locations)
+
+    @property
     def count(self) -> int:
-        return self.departing + self.locations + sum(it.places.size for it in self.hinges)
+        return self.shift_columns.stop + sum(it.places.size for it in self.hinges)
 
     def __call__(self, rows: Floats) -> Floats:
         """From the layout's columns, with a row for each unit or condition."""

@@ -105,7 +105,7 @@ class Regression:
     def pieces(self) -> Pieces:
         """Between knots on the residuals of the logistic fit, evenly in rank and in distance."""
         rows, (_, scale, shifts) = self.rows.take(self.rows.weights > 0), self.logistic_fit
-        located = rows.features[:, self.features.departing :][:, : shifts.size]
+        located = rows.features[:, self.features.shift_columns]
         ends = np.array((rows.lower, rows.upper)) - located @ shifts
         is_event = np.isfinite(ends).all(axis=0)
         places = np.where(np.isfinite(ends), ends, ends[::-1]).mean(axis=0)
@@ -147,7 +147,7 @@ class JointDraws:
     @property
     def shifts(self) -> Floats:
         """The coefficients of the layout's columns: their effects at the median event."""
-        return self.effects[:, self.features.departing :][:, : self.features.locations]
+        return self.effects[:, self.features.shift_columns]
 
 
 @dataclass(frozen=True, eq=False)
