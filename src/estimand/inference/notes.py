@@ -14,6 +14,7 @@ from estimand.inference.intervals.method import Bound, Method
 from estimand.inference.intervals.model_free import ModelFree
 from estimand.inference.models.model import Model
 from estimand.inference.options import SIGNS
+from estimand.inference.reach import short
 from estimand.targets import Target
 
 _SIDE = {-1: "lower", 1: "upper"}
@@ -21,54 +22,6 @@ _MOST_INFINITE = 0.25
 """With more infinite means among the curves, their median lies far in the tail of the others."""
 _USEFUL_WITHIN = 100
 """A limit that is more times than this from the estimate is of no use."""
-_OUT_THERE = {
-    "flexible": "so the answer is an extrapolation, which the sample cannot check",
-    "average": "so the answer holds only if a candidate is right out there",
-}
-
-
-def _short(recorded: float) -> float:
-    return recorded if float(f"{recorded:.10g}") == recorded else float(f"{recorded:.6g}")
-
-
-def reach(model: Model, target: Target, value: float, strategy: str) -> tuple[bool, Note]:
-    """Whether the answer lies beyond the data, and a sentence on how far."""
-    beyond, text = _reach(model, target, value, strategy)
-    if not (model.condition and model.condition.at):
-        return beyond, Note("reach", f"{text[0].upper()}{text[1:]}.")
-    text = f"With the data carried to these conditions, {text}."
-    return beyond or bool(model.condition.outside), Note("reach" if beyond else "within", text)
-
-
-def _reach(model: Model, target: Target, value: float, strategy: str) -> tuple[bool, str]:
-    extent, terms = model.extent, model.terms
-    least, most = extent.first_event, extent.most
-    end = terms.amount(_short(most))
-    span = f"from {_short(least):,.10g} to {end}"
-    if (place := target.place(value, terms)) is None:
-        return False, f"the data run {span}"
-    subject, x = place
-    if target.needs_finite_mean and extent.unfinished:
-        return True, f"the mean depends on what happens after the data end, at {end}"
-    if target.needs_finite_mean and not x > most:
-        return False, f"no value is known to lie above {end}"
-    if target.area_until is not None and x <= most:
-        return False, f"the data, which end at {end}, reach {subject}"
-    if math.isnan(x):
-        return True, f"the data do not fix the target. They run {span}"
-    if least <= x <= most:
-        return False, f"{subject} lies within the data, which run {span}"
-    if strategy == "nonparametric":
-        return x > most, f"{subject} lies outside the recorded values, which run {span}"
-    if x == math.inf:
-        return True, f"the curve does not get there within the data, which end at {end}"
-    edge, name = (most, "largest") if x > most else (least, "smallest")
-    in_ratio = edge > 0 and 0 < x < math.inf
-    distance = f"{x / edge:.3g} times" if in_ratio else f"{abs(x - edge):.3g} from"
-    return True, (
-        f"{subject} lies beyond the data, at {distance} the {name} value "
-        f"({terms.amount(_short(edge))}), {_OUT_THERE.get(strategy, _OUT_THERE['average'])}"
-    )
 
 
 def on_the_model(model: Model, strategy: str, method: Method | None = None) -> Iterator[Note]:
@@ -169,7 +122,7 @@ def _on_the_curves(model: Model, method: Method | None) -> Iterator[Note]:
         yield Note(
             "late-entry",
             "Every row is left-truncated, so the share below "
-            f"{model.terms.amount(_short(entry))} is an extrapolation, and the answer rests on it.",
+            f"{model.terms.amount(short(entry))} is an extrapolation, and the answer rests on it.",
         )
     if curves.efficiency < GOOD_EFFICIENCY:
         yield Note(

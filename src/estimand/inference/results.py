@@ -21,6 +21,7 @@ from estimand.inference.intervals.from_draws import paired_independently
 from estimand.inference.intervals.method import Bound, Method
 from estimand.inference.models.model import Model
 from estimand.inference.options import SIGNS
+from estimand.inference.reach import reach
 from estimand.inference.strategies import choose, method_of, strategies_of
 from estimand.likelihood.covariates.checks import Check
 from estimand.targets import Quantile, Target, check_target
@@ -65,6 +66,7 @@ class Estimate(ResultBase):
     """The Monte Carlo standard error of the lower limit; zero if nothing was simulated for it."""
     upper_error: float
     beyond_data: bool
+    """Whether the estimate, or a limit that was asked for, rests on an extrapolation."""
     notes: tuple[Note, ...]
     """First the strategy and why, then where the target lies in the data, then any cautions."""
     candidates: tuple[CandidateFit, ...]
@@ -244,7 +246,8 @@ def estimate_from(model: Model, target: Target, asked: str, progress: Progress) 
     lower, upper = (bounds.get(sign, ends[sign]) for sign in (-1, 1))
     if math.isnan(value) and (lower.value, upper.value) == (ends[-1].value, ends[1].value):
         raise NoEstimateError(_why_nothing(model, target, strategy))
-    beyond, reach = notes.reach(model, target, value, strategy)
+    limits = {"lower" if sign < 0 else "upper": bound.value for sign, bound in bounds.items()}
+    beyond, place = reach(model, target, value, limits, strategy)
     cautions = notes.on_the_model(method.model, strategy, method)
     return (ConditionalEstimate if model.condition else Estimate)(
         target=target,
@@ -260,7 +263,7 @@ def estimate_from(model: Model, target: Target, asked: str, progress: Progress) 
         upper_error=upper.error,
         beyond_data=beyond,
         notes=tuple(
-            dict.fromkeys((why, reach, *cautions, *notes.on_the_answer(method, value, bounds)))
+            dict.fromkeys((why, place, *cautions, *notes.on_the_answer(method, value, bounds)))
         ),
         candidates=tuple(
             map(partial(_candidate_fit, model, target), model.ensemble.members, model.parameters)

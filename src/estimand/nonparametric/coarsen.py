@@ -30,13 +30,13 @@ def coarsen(segments: Segments) -> Segments:
     some_rows = slice(None, None, 1 + segments.first.size // TRIAL_ROWS)
     for size in GRID_SIZES:
         # A few edges follow all the values, in case failures are rare or end early.
-        edges = np.union1d(_spaced(failure_bounds, size), _spaced(segments.points, size // 8))
-        if not too_large(_snap(segments, edges, some_rows)):
+        edges = np.union1d(spaced(failure_bounds, size), spaced(segments.points, size // 8))
+        if not too_large(snap(segments, edges, some_rows)):
             break
-    return _snap(segments, edges, slice(None))
+    return snap(segments, edges, slice(None))
 
 
-def _snap(segments: Segments, edges: Floats, rows: slice) -> Segments:
+def snap(segments: Segments, edges: Floats, rows: slice) -> Segments:
     """Move bounds and entries to the nearest edge, and exact values to their cell's centre.
 
     Rounding every bound outward would bias the curve, since it shortens the watch on survivors
@@ -69,7 +69,7 @@ def _snap(segments: Segments, edges: Floats, rows: slice) -> Segments:
     )
 
 
-def _spaced(values: Floats, count: int) -> Floats:
+def spaced(values: Floats, count: int) -> Floats:
     """Some of the ascending values, with both extremes, and closer together in the tails."""
     ramp = np.linspace(0, 1, count)
     return values[np.rint(ramp**2 * (3 - 2 * ramp) * (values.size - 1)).astype(np.intp)]

@@ -85,8 +85,25 @@ class Expectation(Quantity, ABC):
             high = min(high, centre + UNSEEN_REACH * (float(curve.end[-1]) - centre))
         return min(low, high), high
 
+    def _limit_as_read(self, floor: Floor, alpha: float, upper: bool) -> float:
+        """That of the floor's reading, less what its own estimate lies outside Turnbull's.
+
+        Moving failures past the ends of other rows makes the censoring of those informative.
+        """
+        reading = floor.mean_readings[not upper]
+        limit = replace(self, steps=reading).limit(alpha, upper)
+        if not self.steps.overlaps:
+            return limit
+        lowest = 0.0 if self.steps.nonnegative else -math.inf
+        read, own = (
+            float(it.mass @ self.amount(np.maximum(it.start, lowest) if upper else it.end))
+            for it in (reading.curve, self.steps.curve)
+        )
+        is_outside = math.isfinite(read - own) and (read > own) == upper
+        return limit - (read - own) if is_outside else limit
+
     def _finite_floor(self, floor: Floor, alpha: float, upper: bool) -> float:
-        limit = replace(self, steps=floor.mean_readings[not upper]).limit(alpha, upper)
+        limit = self._limit_as_read(floor, alpha, upper)
         return limit if math.isfinite(limit) else open_end(not upper)
 
     def _mass_in_doubt(self) -> int:
@@ -173,9 +190,7 @@ class RestrictedMean(Expectation):
         if not self.steps.positive or (upper and self.horizon < first):
             return open_end(not upper)
         horizon = min(self.horizon, last) or 1e-300
-        limit = RestrictedMean(floor.mean_readings[not upper], horizon, self.force).limit(
-            alpha, upper
-        )
+        limit = replace(self, horizon=horizon)._limit_as_read(floor, alpha, upper)
         rest = np.diff(discounted(np.array([horizon, self.horizon]), self.force))[0]
         return limit if upper else limit + float(rest)
 

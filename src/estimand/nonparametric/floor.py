@@ -10,8 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
+from estimand.data.extent import Extent
 from estimand.data.sample import Flags, Sample
-from estimand.nonparametric.steps import FEW_AT_RISK, Steps
+from estimand.nonparametric.overlap import OverlapLimits
+from estimand.nonparametric.steps import Steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +55,8 @@ class Floor:
         """For the lower limit of F and the upper: the sample, censored on one side only.
 
         Any other row is put at the end of its interval that makes that limit the narrowest. So
-        the floor is exact at the ends of bins, is hardly moved by one odd row, and fades away as
-        rows overlap.
+        the floor is exact at the ends of bins, and is hardly moved by one odd row. As rows overlap
+        these readings can err either way, and Turnbull's limits correct them.
         """
         sample = self.steps.sample
         kept = sample.exact | censored
@@ -74,17 +76,22 @@ class Floor:
         return readings[0], readings[1]
 
     @cached_property
+    def _overlap(self) -> OverlapLimits | None:
+        return OverlapLimits(self.steps.segments) if self.steps.overlaps else None
+
+    def _cdf_limit(self, x: float, alpha: float, upper: bool) -> float:
+        limit = self._readings[upper].cdf_limit(x, alpha, upper)
+        return self._overlap.cdf(x, alpha, upper, limit) if self._overlap else limit
+
+    def _inverse(self, p: float, alpha: float, upper_cdf: bool) -> float:
+        limit = self._readings[upper_cdf].invert(p, alpha, not upper_cdf)
+        return self._overlap.quantile(p, alpha, upper_cdf, limit) if self._overlap else limit
+
+    @cached_property
     def span(self) -> tuple[float, float]:
         """From the first event to the last, and on for as long as a few units are at risk."""
-        sample = self.steps.sample
-        first = float(sample.upper.min())
-        last = float(sample.lower[~sample.right].max())
-        beyond = sample.right & (sample.lower >= last)
-        order = sample.lower[beyond].argsort()[::-1]
-        at_risk = sample.counts[beyond][order].cumsum() >= FEW_AT_RISK
-        if at_risk.any():
-            last = float(sample.lower[beyond][order[at_risk.argmax()]])
-        return first, max(first, last)
+        extent = Extent.of(self.steps.sample)
+        return extent.first_event, extent.last_followed
 
     def _beyond_every_unit(self, alpha: float) -> float:
         """The share below which a quantile's limit would be the most extreme value for ever."""
@@ -92,13 +99,13 @@ class Floor:
 
     def _carried(self, alpha: float, upper: bool) -> float:
         """The limit of F that holds past the end of the span."""
-        (first, last), reading = self.span, self._readings[upper]
+        first, last = self.span
         if upper:
-            return min(reading.cdf_limit(last, alpha, True), 1 - self._beyond_every_unit(alpha))
+            return min(self._cdf_limit(last, alpha, True), 1 - self._beyond_every_unit(alpha))
         sample = self.steps.sample
         if sample.exact[sample.upper == first].all():  # tied, it may be the least that there is
-            return min(reading.cdf_limit(first, alpha, False), self._beyond_every_unit(alpha))
-        return reading.cdf_limit(first, alpha, False)
+            return min(self._cdf_limit(first, alpha, False), self._beyond_every_unit(alpha))
+        return self._cdf_limit(first, alpha, False)
 
     def cdf(self, x: float, alpha: float, upper: bool) -> float:
         first, last = self.span
@@ -108,14 +115,14 @@ class Floor:
             return float(not upper)
         if x >= last if upper else x < first:
             return self._carried(alpha, upper)
-        return self._readings[upper].cdf_limit(x, alpha, upper)
+        return self._cdf_limit(x, alpha, upper)
 
     def quantile(self, p: float, alpha: float, upper_cdf: bool) -> float:
         first, last = self.span
         if upper_cdf:
             if p > self._carried(alpha, True):
                 return math.inf
-            return max(self._readings[True].invert(p, alpha, False), first)
+            return max(self._inverse(p, alpha, True), first)
         if p <= self._carried(alpha, False):
             return -math.inf
-        return min(max(self._readings[False].invert(p, alpha, True), first), last)
+        return min(max(self._inverse(p, alpha, False), first), last)

@@ -56,11 +56,13 @@ def maximise(
         odds = 1 / np.expm1(np.minimum(exposure, 300))  # of outlasting the row's cells
         return float(-(weights * np.log1p(odds)).sum() - (survivors * hazards).sum()), odds
 
-    hazards = _cover_every_row(spans, weights, survivors, start)
+    # Rounding error alone would make a cell that no row covers look promising.
+    is_covered = spans.by_cell(np.ones(weights.size)) > 0
+    hazards = _cover_every_row(spans, weights, survivors, np.where(is_covered, start, 0.0))
     loglik, odds = evaluate(hazards)
     for _ in range(MOST_ROUNDS):
         pull = weights * odds
-        gradient = spans.by_cell(pull) - survivors
+        gradient = spans.by_cell(pull) * is_covered - survivors
         # Differences of running sums carry rounding error, which shows beside counts of billions.
         noise = 1e-14 * (pull * (1 + odds * hazards.sum())).sum()
         allowed = TOLERANCE * survivors + noise
@@ -81,9 +83,8 @@ def maximise(
     raise NoEstimateError("the Turnbull curve did not converge")
 
 
-def _cover_every_row(spans: Spans, weights: Floats, survivors: Floats, start: Floats) -> Floats:
+def _cover_every_row(spans: Spans, weights: Floats, survivors: Floats, hazards: Floats) -> Floats:
     """Add hazard to as few cells as give every row a chance."""
-    hazards = np.where(spans.by_cell(np.ones(weights.size)) > 0, start, 0.0)
     bare = spans.by_row(hazards) == 0
     if not bare.any():
         return hazards

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from estimand.core.notes import Note
+from estimand.data.extent import FEW_AT_RISK
 from estimand.nonparametric.floor import Floor
 from estimand.nonparametric.order_statistics import limiting_rank
-from estimand.nonparametric.steps import FEW_AT_RISK, Steps
+from estimand.nonparametric.steps import Steps
 from estimand.nonparametric.turnbull import Turnbull
 
 

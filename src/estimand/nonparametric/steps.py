@@ -14,8 +14,6 @@ from estimand.nonparametric.life_table import LifeTable, ReverseLifeTable
 from estimand.nonparametric.segments import Segments
 from estimand.nonparametric.turnbull import Turnbull
 
-FEW_AT_RISK = 5
-
 
 class Steps:
     """Nothing is computed until it is asked for.
@@ -50,12 +48,24 @@ class Steps:
         return self.engine.curve(method)
 
     @cached_property
-    def engine(self) -> LifeTable | ReverseLifeTable | Turnbull:
+    def _table(self) -> LifeTable | ReverseLifeTable | None:
         segments = self.segments
         if LifeTable.suits(segments):
             return LifeTable(segments)
         if not segments.staggered and LifeTable.suits(mirrored := segments.mirrored()):
             return ReverseLifeTable(segments, mirrored)
+        return None
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether rows overlap in such a way that the numbers at risk are unknown."""
+        return self._table is None
+
+    @cached_property
+    def engine(self) -> LifeTable | ReverseLifeTable | Turnbull:
+        segments = self.segments
+        if self._table:
+            return self._table
         if coarsen.too_large(segments):
             return Turnbull(coarsen.coarsen(segments), slack=coarsen.CELL)
         return Turnbull(segments)

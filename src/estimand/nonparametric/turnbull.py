@@ -164,8 +164,11 @@ class _Profile:
                 if outside and sign * (outside.cdf - versus) < 0:
                     return outside.cdf
             nearest = sorted(self.points, key=lambda point: abs(point.root - z))[:2]
-            if abs(nearest[0].root - z) < 1e-4:
-                return nearest[0].cdf
+            if abs(nearest[0].root - z) < 1e-6:
+                # One more secant step is free, and makes limits that are equal come out equal.
+                one, other = nearest
+                slope = (other.cdf - one.cdf) / (other.root - one.root or math.inf)
+                return one.cdf + slope * (z - one.root)
             if outside is None and inside.push > 1e6 * self.n:
                 return float(self.upper)
             if outside and outside.push - inside.push < 1e-6 * outside.push:

@@ -152,10 +152,10 @@ class ConditionModel(Model):
         if self._group or not self.condition.at:
             return Extent.of((self._group or self).sample)
         own = Extent.of(self.joint.residuals)
-        x = self.joint.at_hazards(self.condition.rows, np.array(own[:3]))
-        ends = x[:, 0].min(), x[:, 1].max(), x[:, 2].min()
-        least, most, first = (float(f"{end:.4g}") for end in ends)
-        return Extent(least, most, first, own.unfinished)
+        x = self.joint.at_hazards(self.condition.rows, np.array(own[:4]))
+        ends = x[:, 0].min(), x[:, 1].max(), x[:, 2].min(), x[:, 3].max()
+        least, most, first, last = (float(f"{end:.4g}") for end in ends)
+        return Extent(least, most, first, last, own.unfinished)
 
     @property
     def recording(self) -> Recording:

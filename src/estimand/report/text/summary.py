@@ -17,7 +17,7 @@ def summary(results: GroupEstimates, most_rows: int | None = None) -> View:
     headers = (str(by), "Quantity", "Estimate", limits, "Strategy")
     yield _table(headers, [_row(results, o, _strategy(o)) for o in shown], grouped=by is not None)
     if any(outcome.result and outcome.result.beyond_data for outcome in shown):
-        yield plain("* The target lies beyond the data, so the answer is an extrapolation.")
+        yield plain("* The estimate or a limit lies beyond the data, and is an extrapolation.")
     if kind := next((o.result.kind for o in results.contrasts if o.result), None):
         word = "minus" if kind == "difference" else "over"
         rows = [

@@ -77,7 +77,7 @@ def checks(results: GroupEstimates, in_table: bool = False) -> View:
             beyond.setdefault(outcome.group.name, []).append(name_of(outcome.result))
     if in_one_line := not in_table and sum(map(len, beyond.values())) > _MOST_EXTRAPOLATIONS:
         which = "; ".join(_prefix(group) + ", ".join(names) for group, names in beyond.items())
-        text = "These lie beyond the data, so they are extrapolations that the sample cannot check"
+        text = "These reach beyond the data, where the sample cannot check an extrapolation"
         yield plain(f"Check: {text}. {capitalised(which)}.", "check")
     concerned: dict[str, dict[str | None, None]] = {}
     for outcome in results.estimates:
@@ -204,7 +204,7 @@ def _in_brief(results: GroupEstimates) -> View:
             left=(0, 2, 3, 4),
         )
     if any(outcome.result and outcome.result.beyond_data for outcome in results.estimates):
-        yield plain("* Beyond the data: the answer is an extrapolation.")
+        yield plain("* Beyond the data: the estimate or a limit is an extrapolation.")
 
 
 def _brief_row(outcome: Outcome[Estimate]) -> tuple[object, ...]:
