@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from estimand.core.arrays import Floats
 from estimand.core.errors import InputError
 from estimand.core.terms import Terms
-from estimand.data.columns.variables import Factor, Variable
+from estimand.data.columns.variables import Factor, Variable, at_rows
 from estimand.data.formula import Encoding, Term
 from estimand.data.sample import Flags, Sample
 from estimand.data.wording import quoted
@@ -89,8 +89,22 @@ class Design:
         """The same rows and covariates, with the values and censoring of another sample."""
         event = np.select([sample.right, sample.left], [0.0, -1.0], 1.0)
         extras = {**self.extras, "event": event, "upper": sample.upper}
+        if "count" in extras:
+            extras["count"] = sample.counts
         response = np.where(sample.left, sample.upper, sample.lower)
         return replace(self, response=response, extras=extras, modes=None)
+
+    def take(self, places: NDArray[np.intp]) -> "Design":
+        """Some of the rows in use, which may repeat."""
+        return replace(
+            self,
+            response=self.response[places],
+            matrix=self.matrix[places],
+            extras={name: values[places] for name, values in self.extras.items()},
+            rows=self.rows[places],
+            variables={name: at_rows(it, places) for name, it in self.variables.items()},
+            spread=self.spread and self.spread.take(places),
+        )
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ from estimand.inference.models.sample import SampleModel
 from estimand.inference.models.series import SeriesModel
 from estimand.inference.options import SETTINGS, Options, check_strategy, options_from
 from estimand.inference.outcomes import Outcome, attempt
+from estimand.inference.rivals import mode_groups
 
 TABLE_OPTIONS = (*OPTIONS, *MODEL_OPTIONS, "at")
 KEYWORDS = (*SETTINGS, *TABLE_OPTIONS)
@@ -101,14 +102,19 @@ class Request:
         options = replace(self.options, modes=max(len(groups) - 1, 1))
         whole = attempt(groups[0], None, partial(self._model, groups[0], options, None))
         modes = [
-            attempt(g, None, partial(self._model, g, options, whole.result)) for g in groups[1:]
+            attempt(group, None, partial(self._model, own, options, whole.result, unrounded))
+            for group, own, unrounded in mode_groups(
+                groups, whole.result and whole.result.recording
+            )
         ]
         for stream, mode in enumerate(modes):
             if mode.result:
                 mode.result.stream = stream
         return [whole, *modes]
 
-    def _model(self, group: Group, options: Options, whole: Model | None) -> Model:
+    def _model(
+        self, group: Group, options: Options, whole: Model | None, unrounded: Group | None = None
+    ) -> Model:
         sample, weights = group.sample, group.weights
         assert sample is not None
         is_plain = group.design is None and (weights is None or not np.ptp(weights))
@@ -118,11 +124,13 @@ class Request:
             from estimand.inference.covariates.joint import JointFit
             from estimand.inference.covariates.model import ConditionModel
 
-            return ConditionModel(JointFit(group.design, options), sample, {})
+            design = (unrounded and unrounded.design) or group.design
+            return ConditionModel(JointFit(design, options), sample, {})
         if options.threshold is not None:
             model: Model = PeaksModel(Peaks(sample, options.threshold, options.years), options)
         else:
-            model = SampleModel(sample, options, weights, whole.recording if whole else None)
+            recording = whole.recording if whole else None
+            model = SampleModel(sample, options, weights, recording, unrounded)
         if self.strategy != "nonparametric":  # which takes any value
             model.basis.refuse_misfits()
         elif model.extent.least < 0:

@@ -65,7 +65,7 @@ def read_modes(roles: Roles, column: Column, rows: Indices, running: Flags) -> F
     source.notes += notes
     source.echo.append(
         f"The failure modes are in {column}: {listed(names)}. For one mode, a unit that failed of "
-        "another is right-censored at the last age at which it was known to run."
+        "another is right-censored."
     )
     every = np.full(rows.size, -1)
     every[~running] = codes
@@ -73,7 +73,7 @@ def read_modes(roles: Roles, column: Column, rows: Indices, running: Flags) -> F
 
 
 def of_one_mode(sample: Sample, is_its: Flags) -> Sample:
-    """With the other failures as suspensions."""
+    """With the other failures as suspensions, at the last age at which each was known to run."""
     closed = sample.closed_left
     last_running = np.where(sample.left, np.minimum(sample.upper, 0.0), sample.lower)
     return (

@@ -8,6 +8,7 @@ import numpy as np
 from estimand.core.errors import InputError, NoEstimateError
 from estimand.core.notes import Note
 from estimand.data.extent import Extent
+from estimand.data.group import Group
 from estimand.data.recording import Recording
 from estimand.data.sample import Floats, Sample
 from estimand.distributions.background import all_cause, general_population
@@ -35,7 +36,10 @@ from estimand.nonparametric import Nonparametric
 
 
 class SampleModel(Model):
-    """`recording` is how the values were recorded, if that is known from other rows."""
+    """`recording` is how the values were recorded, if that is known from other rows.
+
+    `unrounded` has a failure mode's rows for the flexible curve, if rounding makes them differ.
+    """
 
     def __init__(
         self,
@@ -43,13 +47,14 @@ class SampleModel(Model):
         options: Options,
         weights: Floats | None = None,
         recording: Recording | None = None,
+        unrounded: Group | None = None,
     ) -> None:
         super().__init__(sample, options)
         if sample.background:
             check_positive(self.positive and not self.discrete)
         self.sample = sample.for_counts() if self.discrete else sample
         self.positive |= options.threshold is not None
-        self._weights, self._recording = weights, recording
+        self._weights, self._recording, self._unrounded = weights, recording, unrounded
         self.sampler_notes: tuple[Note, ...] | None = None
 
     def refuse_misfits(self) -> None:
@@ -101,7 +106,11 @@ class SampleModel(Model):
     @cached_property
     def observations(self) -> Observations:
         self.refuse_misfits()
-        return Observations.of(self.rows, self.recording)
+        rows = self.rows
+        if (group := self._unrounded) and group.sample:
+            counts = group.sample.counts * (1.0 if group.weights is None else group.weights)
+            rows = group.sample.weighted(counts * (rows.counts.sum() / counts.sum()))
+        return Observations.of(rows, self.recording)
 
     @property
     def shows_spread(self) -> bool:
