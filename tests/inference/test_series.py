@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from pytest import approx
 from scipy import integrate, stats
 
@@ -28,3 +29,23 @@ def test_constant_rates_add_up():
     whole, expected = found.estimates[0].result, stats.gamma(20, scale=1 / 465)
     assert whole.value == approx(expected.mean())
     assert [whole.lower, whole.upper] == approx(expected.ppf([0.025, 0.975]), rel=0.04)
+
+
+@pytest.mark.parametrize("families", ["life", "exponential"])
+@pytest.mark.parametrize("form", ["intervals", "whole periods"])
+def test_modes_found_at_inspections_have_their_own_rates(form, families):
+    """The table has the expected counts of two exponential modes, inspected up to 5."""
+    if form == "whole periods" and families == "exponential":
+        families = ["exponential", "weibull"]
+    rates, units, ends = {"a": 0.6, "b": 0.15}, 20_000, np.arange(1.0, 6)
+    total = sum(rates.values())
+    failing = units * np.exp(-total * (ends - 1)) * -np.expm1(-total)
+    counts = [*(failing * rate / total for rate in rates.values()), [units * np.exp(-total * 5)]]
+    table = {"count": np.round(np.concatenate(counts)), "mode": [*"aaaaabbbbb", ""]}
+    if form == "intervals":
+        table |= {"lower": [*ends - 1, *ends - 1, 5], "upper": [*ends, *ends, np.inf]}
+    else:
+        table |= {"time": [*ends, *ends, 5]}
+    found = es.estimate_groups(table, es.Survival(3), families, mode="mode", draws=999)
+    values = [outcome.result.value for outcome in found.estimates]
+    assert values == approx(np.exp(-3 * np.array([total, *rates.values()])), rel=0.02)

@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 from scipy import optimize, stats
 
+import estimand as es
 from estimand.data.sample import Sample
 from estimand.nonparametric import Nonparametric
 from estimand.targets import Cdf, Mean, Quantile, RestrictedMean, Survival
@@ -163,3 +164,25 @@ def test_a_limit_toward_the_end_of_a_heavy_tail_holds():
     samples = truth.rvs((8000, 20), random_state=0)
     limits = [Nonparametric(Sample(x)).limits(Quantile(0.99), 0.025)[0] for x in samples]
     assert np.mean(limits > truth.ppf(0.99)) < 0.032
+
+
+def _seen_once(n, rng):
+    """Two humps with 35% in the first, as in the waits between a geyser's eruptions."""
+    values = np.where(rng.random(n) < 0.35, 54, 80) + 6 * rng.standard_normal(n)
+    times = rng.uniform(40, 100, n)
+    failed = values <= times
+    return es.Sample.from_intervals(np.where(failed, 0, times), np.where(failed, times, np.inf))
+
+
+def test_the_default_holds_across_a_gap_when_each_unit_is_seen_once():
+    rng, truth = np.random.default_rng(0), 54 + 6 * stats.norm.ppf(0.2 / 0.35)
+    results = [es.estimate(_seen_once(300, rng), es.Quantile(0.2), draws=400) for _ in range(60)]
+    assert sum(it.lower > truth for it in results) <= stats.binom.ppf(0.99, 60, 0.05)
+
+
+def test_the_default_is_no_wider_than_turnbulls_limits_for_many_units_seen_once():
+    sample = _seen_once(3000, np.random.default_rng(0))
+    default, free = (
+        es.estimate(sample, es.Cdf(75), strategy=it, draws=1000) for it in ("auto", "nonparametric")
+    )
+    assert default.upper - default.lower < 1.2 * (free.upper - free.lower)

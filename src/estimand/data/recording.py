@@ -11,6 +11,7 @@ from estimand.data.sample import Floats, Sample
 
 _OFF_STEP = 0.01  # of a step: what float32, or a change of unit to a few digits, leaves
 _COARSE = 0.5  # a step matters once it is this many standard errors of the centre
+_MOST_ODD = 5  # units that may lie off the step, and never more than a quarter of the root of all
 
 
 @dataclass(frozen=True)
@@ -73,12 +74,23 @@ class Recording:
             tidy = np.round(values * unit) / unit
             return np.where(np.abs(tidy - values) < 1e-9 * self.step, tidy, values)
 
+    def heaps(self, sample: Sample) -> Floats:
+        """The ends of the steps that hold far more units than either neighbour, beyond chance."""
+        exact = sample.exact
+        values, ties = distinct(self.round_up(sample.lower[exact]), sample.counts[exact])
+        is_next = np.diff(values) < 1.5 * self.step
+        beside = np.maximum(np.append(0, ties[:-1] * is_next), np.append(ties[1:] * is_next, 0))
+        ends = values[ties > 2 * beside + 3 * np.sqrt(ties)]
+        return np.array((ends - self.step, ends))
+
     def bounds(self, sample: Sample) -> tuple[Floats, Floats, Floats]:
         """Each row's lower and upper bound and entry for the continuous value, once scaled."""
         lower, upper, entry, exact = sample.lower, sample.upper, sample.entry, sample.exact
         if self.step:
             # To outlast a point between two recordable values is to outlast the lower of them.
-            lower, entry = self.round_down(lower - self.step * exact), self.round_down(entry)
+            upper = np.where(exact, self.round_up(upper), upper)
+            lower = self.round_down(np.where(exact, upper - self.step, lower))
+            entry = self.round_down(entry)
             rounded = self.round_down(upper)
             possible = self.scaled(rounded) > self.scaled(lower)
             upper = np.where(possible, rounded, self.round_up(upper))
@@ -95,16 +107,24 @@ def distinct(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
 
 
 def _coarse_step(values: Floats, counts: Floats) -> tuple[float, float]:
-    """A step that divides every gap, and a value on it. No digit is read, so any unit will do."""
+    """A step that all but a few odd units lie on, and a value on it.
+
+    No digit is read, so any unit of measurement will do.
+    """
     units = counts.sum()
     if values.size < 3 or counts[counts > 1].sum() < units / 3:
         return 0.0, 0.0
-    gaps = np.diff(values)
-    gaps = gaps[gaps > 1e-9 * (values[-1] - values[0])]
-    multiples = np.round(gaps / gaps.min())
-    step, offset = float(gaps.sum() / multiples.sum()), float(values[counts.argmax()])
-    places = (values - offset) / step
     low, high = values[counts.cumsum().searchsorted([0.25 * units, 0.75 * units])]
-    on_step = np.abs(places - np.round(places)).max() < _OFF_STEP / 2
-    coarse = step > _COARSE * (high - low) / math.sqrt(units)
-    return (step, offset) if on_step and coarse else (0.0, 0.0)
+    offset, most_odd = float(values[counts.argmax()]), min(int(math.sqrt(units) / 4), _MOST_ODD)
+    # The values with the most ties are tried first, since one odd value may halve the step.
+    for fewest_ties in range(most_odd, -1, -1):
+        if (tied := values[counts > fewest_ties]).size < 3:
+            continue
+        gaps = np.diff(tied)
+        gaps = gaps[gaps > 1e-9 * (tied[-1] - tied[0])]
+        step = float(gaps.sum() / np.round(gaps / gaps.min()).sum())
+        places = (values - offset) / step
+        if counts[np.abs(places - np.round(places)) >= _OFF_STEP / 2].sum() <= most_odd:
+            is_coarse = step > _COARSE * (high - low) / math.sqrt(units)
+            return (step, offset) if is_coarse else (0.0, 0.0)
+    return 0.0, 0.0

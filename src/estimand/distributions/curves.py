@@ -88,6 +88,10 @@ class Curves(ResultBase, ABC):
         """The curves of the values before they were rounded."""
         return self
 
+    def without_heaps(self) -> "Curves":
+        """The curves with their jumps at heaps of tied values spread over the gaps before them."""
+        return self
+
     def cdf(self, x: ArrayLike) -> Floats:
         """The probability of a value at or below x."""
         return _at_each("x", x, lambda point: -np.expm1(-self.cumulative_hazard(point)))

@@ -101,11 +101,10 @@ class Request:
             raise InputError("failure modes do not go with a threshold")
         options = replace(self.options, modes=max(len(groups) - 1, 1))
         whole = attempt(groups[0], None, partial(self._model, groups[0], options, None))
+        recording = whole.result.recording if whole.result and groups[1:] else None
         modes = [
             attempt(group, None, partial(self._model, own, options, whole.result, unrounded))
-            for group, own, unrounded in mode_groups(
-                groups, whole.result and whole.result.recording
-            )
+            for group, own, unrounded in mode_groups(groups, recording)
         ]
         for stream, mode in enumerate(modes):
             if mode.result:

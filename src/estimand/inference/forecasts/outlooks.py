@@ -61,8 +61,11 @@ class Outlook:
             return made(draws, *_beta_product(model, draws, rng))
 
         def hazard_of(curves: Curves) -> Hazard:
+            # Units age between the values that can be recorded, unless they age in counts.
+            curves = curves if model.discrete else curves.continuous().without_heaps()
+
             def excess(ages: Any) -> Floats:
-                known = population.cumulative_hazard(ages) if population else 0.0
+                known = population.continuous().cumulative_hazard(ages) if population else 0.0
                 return np.minimum(curves.cumulative_hazard(ages) - known, CERTAIN)
 
             if curves.draws == 1:

@@ -39,8 +39,8 @@ class FromDraws(ByLimits):
     @cached_property
     def _rounds_outward(self) -> bool:
         """Whether it is a quantile of rounded values, whose limits go out to recordable ones."""
-        curves = self.model.draws(self.strategy).curves
-        return self.target.quantile_share is not None and curves.continuous() is not curves
+        is_rounded = self.strategy == "flexible" and self.model.recording.step > 0
+        return is_rounded and self.target.quantile_share is not None
 
     def _as_recorded(self, value: float, sign: int) -> float:
         if not self._rounds_outward:

@@ -13,6 +13,7 @@ from estimand.data.recording import Recording
 from estimand.data.sample import Floats, Sample
 from estimand.distributions.background import all_cause, general_population
 from estimand.distributions.curves import Curves
+from estimand.distributions.heaps import heaped
 from estimand.distributions.rounding import rounded
 from estimand.inference.calibration.scheme import as_positive, scheme_of
 from estimand.inference.calibration.simulation import Simulation
@@ -143,7 +144,10 @@ class SampleModel(Model):
         curves = self.excess_curves()
         if self.rows.background:
             curves = all_cause(curves, self.rows.background.expected)
-        return rounded(curves, self.recording)
+        recording = self.recording
+        if recording.step:
+            return rounded(heaped(curves, recording.heaps(self.sample)), recording)
+        return heaped(curves, recording.unscaled(self.observations.heaps[:2]))
 
     def family_draws(self) -> Draws:
         options, members, curves = self.options, self.fitted_ensemble.plausible, []
