@@ -141,7 +141,7 @@ def _paired(first: Model, second: Model, estimate: Estimate) -> Iterator[list[Fl
 
 def _own_deviations(estimate: Estimate, scaled: Callable[[Any], Any]) -> Floats:
     """Each curve's distance from the estimate, moved out where the floor sets a limit."""
-    curves = estimate.model.answering("flexible").draws("flexible").curves
+    curves = estimate.method.model.draws("flexible").curves
     deviations = scaled(estimate.target.value(curves)) - scaled(estimate.value)
     order = deviations.argsort(kind="stable")
     rank = math.floor(estimate.model.options.alpha * (order.size + 1) + 1e-9)

@@ -7,7 +7,7 @@ import numpy as np
 from estimand.core.notes import Note
 from estimand.data.reading import Reading
 from estimand.inference.options import SIGNS, Options
-from estimand.likelihood.covariates.weighting import effective_counts
+from estimand.likelihood.covariates.weighting import at_size, overall_size
 from estimand.nonparametric import Nonparametric
 from estimand.nonparametric.incidence import Share, share_of
 
@@ -29,7 +29,7 @@ def shares_in(reading: Reading, options: Options) -> Shares:
             continue
         sample, weights = group.sample, group.weights
         if weights is not None and np.ptp(weights):
-            sample = sample.weighted(effective_counts(sample, weights, []))
+            sample = at_size(sample, weights, overall_size(sample, weights, []))
         whole = Nonparametric(sample)
         for code, mode in enumerate(group.modes.levels):
             is_its = group.modes.codes == code

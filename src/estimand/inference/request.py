@@ -17,8 +17,8 @@ from estimand.data.wording import listed
 from estimand.inference.conditions import MOST_CONDITIONS, rows_in
 from estimand.inference.models.model import Model
 from estimand.inference.models.peaks import PeaksModel
-from estimand.inference.models.sample import SampleModel
 from estimand.inference.models.series import SeriesModel
+from estimand.inference.models.weighted import sample_model
 from estimand.inference.options import SETTINGS, Options, check_strategy, options_from
 from estimand.inference.outcomes import Outcome, attempt
 from estimand.inference.rivals import mode_groups
@@ -129,7 +129,7 @@ class Request:
             model: Model = PeaksModel(Peaks(sample, options.threshold, options.years), options)
         else:
             recording = whole.recording if whole else None
-            model = SampleModel(sample, options, weights, recording, unrounded)
+            model = sample_model(sample, options, weights, recording, unrounded)
         if self.strategy != "nonparametric":  # which takes any value
             model.basis.refuse_misfits()
         elif model.extent.least < 0:

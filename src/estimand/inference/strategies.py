@@ -34,11 +34,12 @@ def method_of(model: Model, target: Target, strategy: str) -> Method:
     """Raises an `InputError` with the reason, if none of the strategy's methods will serve."""
     if model.positive and not model.discrete and model.extent.least > 0:
         target = target.for_positive_values()
-    answering, kinds = model.answering(strategy), METHODS[strategy]
+    kinds = METHODS[strategy]
     if kinds is _OF_FAMILIES and model.options.interval in _ASKED_FOR:
         kinds = KnownShape, _ASKED_FOR[model.options.interval]
     if strategy != "nonparametric":
         target.check_support(model.positive, model.discrete)
+    answering = model.answering(strategy).sized_for(target, strategy)
     for kind in kinds:
         method = kind(answering, target, strategy)
         if (reason := method.refusal()) is None:

@@ -21,6 +21,7 @@ from estimand.inference.ensemble import Member, members_of
 from estimand.inference.flexible.centres import centres_for
 from estimand.inference.models.model import DrawOwner
 from estimand.inference.models.sample import SampleModel, rounding_notes
+from estimand.inference.models.weighted import sample_model
 from estimand.inference.options import Options
 from estimand.likelihood.background import check_positive
 from estimand.likelihood.covariates.checks import Check, checks_of, conditions_of, notes_on
@@ -229,7 +230,7 @@ class JointFit(DrawOwner):
             return None
         weights = self.design.extras.get("weights")
         sample = self.design.sample.take(rows).described((), self.design.words)
-        return SampleModel(sample, self.options, None if weights is None else weights[rows])
+        return sample_model(sample, self.options, None if weights is None else weights[rows])
 
     @property
     def family_points(self) -> list[tuple[Floats, float]]:

@@ -34,6 +34,7 @@ from estimand.likelihood.covariates.fit import CovariateFit
 from estimand.likelihood.curves import FamilyCurves
 from estimand.likelihood.model import Fitted
 from estimand.nonparametric import Nonparametric
+from estimand.targets import Target
 from estimand.targets.constraint import Constraint
 
 
@@ -61,6 +62,7 @@ class ConditionModel(Model):
     def __init__(self, joint: JointFit, sample: Sample, at: Mapping[Any, Any]) -> None:
         super().__init__(sample, joint.options)
         self.joint, self._at, self._thinning = joint, at, 1
+        self._resized: ConditionModel | None = None
 
     @cached_property
     def condition(self) -> Condition:
@@ -92,6 +94,17 @@ class ConditionModel(Model):
     def _group(self) -> SampleModel | None:
         """The same, if the formula only names groups. Sharing a shape would then gain little."""
         return self._tested if self.joint.names_only_groups else None
+
+    def sized_for(self, target: Target, strategy: str) -> Model:
+        own = self._group if strategy == "flexible" else self._tested
+        if own is None or strategy in ("average", "select"):
+            return self
+        if (sized := own.sized_for(target, strategy)) is own:
+            return self
+        if self._resized is None or self._resized._tested is not sized:
+            self._resized = self.under(self._at, self._thinning)
+            vars(self._resized).update(condition=self.condition, _tested=sized)
+        return self._resized
 
     def flexible_curves(self) -> Curves:
         if self._group:

@@ -22,6 +22,7 @@ from estimand.inference.options import Options
 from estimand.likelihood.covariates.checks import Check
 from estimand.likelihood.model import Fitted
 from estimand.nonparametric import Nonparametric
+from estimand.targets import Target
 
 Drawn = TypeVar("Drawn")
 
@@ -138,6 +139,10 @@ class Model(DrawOwner, ABC):
 
     def answering(self, strategy: str) -> "Model":
         """The model that gives this strategy's answers: nearly always this one."""
+        return self
+
+    def sized_for(self, target: Target, strategy: str) -> "Model":
+        """With sampling weights, the same model at the effective size for this target."""
         return self
 
     def under(self, at: Mapping[Any, Any], thinning: int = 1) -> "Model":

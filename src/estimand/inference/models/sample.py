@@ -10,7 +10,7 @@ from estimand.core.notes import Note
 from estimand.data.extent import Extent
 from estimand.data.group import Group
 from estimand.data.recording import Recording
-from estimand.data.sample import Floats, Sample
+from estimand.data.sample import Sample
 from estimand.distributions.background import all_cause, general_population
 from estimand.distributions.curves import Curves
 from estimand.distributions.heaps import heaped
@@ -28,7 +28,6 @@ from estimand.inference.options import Options
 from estimand.likelihood.background import check_positive
 from estimand.likelihood.causes import misfit_row
 from estimand.likelihood.covariates.units import Units
-from estimand.likelihood.covariates.weighting import effective_counts, weights_note
 from estimand.likelihood.curves import FamilyCurves
 from estimand.likelihood.fit import summarise
 from estimand.likelihood.model import Fitted
@@ -46,7 +45,6 @@ class SampleModel(Model):
         self,
         sample: Sample,
         options: Options,
-        weights: Floats | None = None,
         recording: Recording | None = None,
         unrounded: Group | None = None,
     ) -> None:
@@ -55,7 +53,7 @@ class SampleModel(Model):
             check_positive(self.positive and not self.discrete)
         self.sample = sample.for_counts() if self.discrete else sample
         self.positive |= options.threshold is not None
-        self._weights, self._recording, self._unrounded = weights, recording, unrounded
+        self._recording, self._unrounded = recording, unrounded
         self.sampler_notes: tuple[Note, ...] | None = None
 
     def refuse_misfits(self) -> None:
@@ -76,11 +74,8 @@ class SampleModel(Model):
 
     @cached_property
     def rows(self) -> Sample:
-        """The sample as the likelihood takes it: with weights, at its effective size."""
-        if self._weights is None or not np.ptp(self._weights):
-            return self.sample
-        models = [candidate.model for candidate in self.options.candidates]
-        return self.sample.weighted(effective_counts(self.sample, self._weights, models))
+        """The sample as the likelihood takes it."""
+        return self.sample
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -189,8 +184,6 @@ class SampleModel(Model):
         return Simulation(self.ensemble, scheme_of(observed), self.options.seed)
 
     def notes(self, strategy: str) -> Iterator[Note]:
-        if self.rows is not self.sample:
-            yield weights_note(self.sample.n, self.rows.counts)
         if strategy != "flexible":
             return
         yield from rounding_notes(self.recording)

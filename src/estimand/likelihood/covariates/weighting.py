@@ -35,23 +35,27 @@ def design_effect(fit: CovariateFit, counts: Floats) -> float:
     return float(((1 / counts) @ squares / ((1 / weights) @ squares)).max())
 
 
-def effective_counts(sample: Sample, weights: Floats, models: Sequence[ParametricModel]) -> Floats:
-    """The weighted counts, scaled down by the design effect under the best of these models.
+def overall_size(sample: Sample, weights: Floats, models: Sequence[ParametricModel]) -> float:
+    """The number of units over the design effect under the best of these models.
 
     If none of them has a fit, the design effect is Kish's.
     """
-    counts = sample.counts * (weights / weights.max())
-    counts *= sample.n / counts.sum()
+    counts = at_size(sample, weights, sample.n).counts
     units, fits = replace(Units.of(sample), weights=counts), []
     for model in models:
         with suppress(InputError):  # a family whose scores the regression's code cannot give
             fits.append(CovariateFit.of(model, units))
     if fits := [fit for fit in fits if fit.status == OK]:
         best = max(fits, key=lambda fit: fit.loglik - fit.model.free_count)
-        effect = design_effect(best, sample.counts)
-    else:
-        effect = float(counts @ (counts / sample.counts)) / sample.n
-    return np.maximum(np.round(counts / effect / _GRAIN), 1.0) * _GRAIN
+        return sample.n / design_effect(best, sample.counts)
+    return sample.n**2 / float(counts @ (counts / sample.counts))
+
+
+def at_size(sample: Sample, weights: Floats, size: float) -> Sample:
+    """With the units counted by their weights, to this total."""
+    counts = sample.counts * (weights / weights.max())
+    counts *= size / counts.sum()
+    return sample.weighted(np.maximum(np.round(counts / _GRAIN), 1.0) * _GRAIN)
 
 
 def weights_note(units: int, effective: Floats) -> Note:
