@@ -14,6 +14,7 @@ from estimand.core.notes import Note
 from estimand.core.result import ResultBase
 from estimand.core.strict import strict
 from estimand.data.sample import Floats
+from estimand.inference.efficiency import least_efficiency
 from estimand.inference.intervals.from_draws import order_statistic, paired_independently
 from estimand.inference.models.model import Model
 from estimand.inference.options import SIGNS
@@ -116,6 +117,10 @@ def _deviations(
         if _are_of_one_fit(first, second, strategy):
             if first.options != second.options:
                 raise InputError("two estimates from the same data must have the same options")
+            common = least_efficiency(
+                it.efficiency_for(estimate.target, strategy) or math.nan for it in (first, second)
+            )
+            first, second = (it.at_efficiency(common, strategy) for it in (first, second))
             return [scaled(a) - scaled(b) - centre for a, b in _paired(first, second, estimate)]
         if strategy != "flexible":
             return []

@@ -39,7 +39,7 @@ def method_of(model: Model, target: Target, strategy: str) -> Method:
         kinds = KnownShape, _ASKED_FOR[model.options.interval]
     if strategy != "nonparametric":
         target.check_support(model.positive, model.discrete)
-    answering = model.answering(strategy).sized_for(target, strategy)
+    answering = model.answering(strategy).suited_to(target, strategy)
     for kind in kinds:
         method = kind(answering, target, strategy)
         if (reason := method.refusal()) is None:

@@ -1,5 +1,6 @@
 """What the estimates under all conditions share: the fits, the draws and the checks."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from hashlib import sha256
@@ -13,10 +14,12 @@ from estimand.data.columns.variables import Factor
 from estimand.data.design import Design
 from estimand.data.recording import Recording
 from estimand.data.sample import Floats, Sample
+from estimand.distributions.piecewise import PiecewiseCurves
 from estimand.families.contract import UPPER
 from estimand.inference.conditions import Condition, condition_of, units_at, variables_of
 from estimand.inference.contradiction import contradiction
 from estimand.inference.covariates.posterior import JointDraws, JointPosterior, Regression
+from estimand.inference.efficiency import WorkingModel, free_curves, least_efficiency
 from estimand.inference.ensemble import Member, members_of
 from estimand.inference.flexible.centres import centres_for
 from estimand.inference.models.model import DrawOwner
@@ -35,15 +38,20 @@ from estimand.likelihood.model import ParametricModel
 from estimand.likelihood.posterior import draw_parameters
 from estimand.likelihood.rows import Rows
 from estimand.nonparametric import Nonparametric
+from estimand.targets import Quantile
 
 _USUAL_CURVES = 4000
 """Fewer than for one sample, since each step of the sampler visits every row."""
+_ROUNDED_UP_WITHIN = 0.25  # of a doubling, so that nearly equal weights cost nothing
 
 
 class JointFit(DrawOwner):
-    """Every candidate's fit to all the units. Nothing is drawn until it is needed."""
+    """Every candidate's fit to all the units. Nothing is drawn until it is needed.
 
-    def __init__(self, design: Design, options: Options) -> None:
+    With sampling weights, a unit counts as `efficiency`: by default, the least for any parameter.
+    """
+
+    def __init__(self, design: Design, options: Options, efficiency: float | None = None) -> None:
         models = [candidate.model for candidate in options.candidates]
         self.design, self.options, layout = design, options, Layout.of(design)
         self.on_log = all(model.family.on_log for model in models)
@@ -56,10 +64,12 @@ class JointFit(DrawOwner):
         check_values(design, min(models, key=lambda model: model.family.on_log))
         shrinks = all(has_spread(model) and model.family.shrinks for model in models)
         check_maximum(layout, self.on_log, shrinks)
-        self.layout, self.members = layout, self._fitted(layout)
-        if self.is_weighted and self.usable:
-            effect = design_effect(self.best, design.sample.counts)
-            self.layout = layout.tempered(1 / effect)
+        self.efficiency = efficiency or 1.0
+        self.layout = layout.tempered(self.efficiency)
+        self.members = self._fitted(self.layout)
+        if self.is_weighted and self.usable and not efficiency:
+            self.efficiency = 1 / design_effect(self.best, design.sample.counts)
+            self.layout = layout.tempered(self.efficiency)
             self.members = self._fitted(self.layout)
         if not self.usable:
             reasons = "; ".join(dict.fromkeys(str(member.reason) for member in self.members))
@@ -68,6 +78,33 @@ class JointFit(DrawOwner):
             raise NoEstimateError(f"no estimate: {reasons}{remedy}")
         super().__init__()
         self._sampler_notes: tuple[Note, ...] | None = None
+        self._recounted: dict[float, JointFit] = {}
+
+    def at_efficiency(self, efficiency: float) -> "JointFit":
+        if efficiency not in self._recounted:
+            self._recounted[efficiency] = JointFit(self.design, self.options, efficiency)
+            self.sources = tuple(self._recounted.values())
+        return self._recounted[efficiency]
+
+    def efficiency_for(self, values: Floats, share: float | None) -> float | None:
+        """Of a target that has these values at the best candidate's `nudged_points`.
+
+        For a flexible curve it is at most that for the `share` of the residuals that it rests on.
+        Each efficiency takes a sampler of its own, so it is rounded down to a power of two.
+        """
+        family, lines = self._working_models
+        found = [family.efficiency(values)]
+        if share is not None:
+            target = Quantile(min(max(share, 1e-9), 1 - 1e-9))
+            found += [model.efficiency(target.value(curves)) for curves, model in lines]
+        least = least_efficiency(found)
+        return least and 2.0 ** math.floor(math.log2(least) + _ROUNDED_UP_WITHIN)
+
+    @cached_property
+    def _working_models(self) -> tuple[WorkingModel, list[tuple[PiecewiseCurves, WorkingModel]]]:
+        fit, weights, units = self.best, self.layout.units.weights, self.design.sample.counts
+        family = WorkingModel((fit.scores() * fit.free).T / weights, weights, units)
+        return family, free_curves(Nonparametric(self.residuals), units, Recording(0.0))
 
     def _fitted(self, layout: Layout) -> tuple[Member, ...]:
         candidates = self.options.candidates

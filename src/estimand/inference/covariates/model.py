@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from estimand.inference.covariates.simulation import (
     Replicas,
     averaged_score,
 )
+from estimand.inference.efficiency import nudged_points
 from estimand.inference.ensemble import Ensemble
 from estimand.inference.models.model import DrawOwner, Draws, Model
 from estimand.inference.models.sample import SampleModel
@@ -62,7 +63,6 @@ class ConditionModel(Model):
     def __init__(self, joint: JointFit, sample: Sample, at: Mapping[Any, Any]) -> None:
         super().__init__(sample, joint.options)
         self.joint, self._at, self._thinning = joint, at, 1
-        self._resized: ConditionModel | None = None
 
     @cached_property
     def condition(self) -> Condition:
@@ -95,16 +95,28 @@ class ConditionModel(Model):
         """The same, if the formula only names groups. Sharing a shape would then gain little."""
         return self._tested if self.joint.names_only_groups else None
 
-    def sized_for(self, target: Target, strategy: str) -> Model:
-        own = self._group if strategy == "flexible" else self._tested
-        if own is None or strategy in ("average", "select"):
-            return self
-        if (sized := own.sized_for(target, strategy)) is own:
-            return self
-        if self._resized is None or self._resized._tested is not sized:
-            self._resized = self.under(self._at, self._thinning)
-            vars(self._resized).update(condition=self.condition, _tested=sized)
-        return self._resized
+    def _alone(self, strategy: str) -> SampleModel | None:
+        """The model of the condition's own rows, if the strategy answers from no others."""
+        return {"flexible": self._group, "nonparametric": self._tested}.get(strategy)
+
+    def efficiency_for(self, target: Target, strategy: str) -> float | None:
+        if not self.joint.is_weighted:
+            return None
+        if alone := self._alone(strategy):
+            return alone.efficiency_for(target, strategy)
+        best = self.joint.best
+        nudged = self._mixed(best, nudged_points(best.point), 1.0)
+        share = target.share_below(self.curve_of(best)) if strategy == "flexible" else None
+        return self.joint.efficiency_for(target.value(nudged), share)
+
+    def _counted_at(self, efficiency: float, strategy: str) -> Model:
+        model = self.under(self._at, self._thinning)
+        model.condition, model._tested = self.condition, self._tested
+        if alone := self._alone(strategy):
+            model._tested = cast(SampleModel, alone.at_efficiency(efficiency, strategy))
+        else:
+            model.joint = self.joint.at_efficiency(efficiency)
+        return model
 
     def flexible_curves(self) -> Curves:
         if self._group:

@@ -78,7 +78,7 @@ class Method(ABC):
 
     def about(self, target: Target) -> Self:
         """The same method for another target."""
-        return replace(self, target=target, model=self.model.sized_for(target, self.strategy))
+        return replace(self, target=target, model=self.model.suited_to(target, self.strategy))
 
     def cdf_band(self, x: Floats, asked: Sequence[Target]) -> Floats:
         """Rows of F, its lower and its upper limit at each x, through the limits of `asked`."""

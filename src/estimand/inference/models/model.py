@@ -1,5 +1,6 @@
 """What every model of a population states. Every answer of a call is read from one of these."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -25,6 +26,9 @@ from estimand.nonparametric import Nonparametric
 from estimand.targets import Target
 
 Drawn = TypeVar("Drawn")
+
+_STEPS_TO_DOUBLE = 3
+"""Efficiencies are rounded so that targets can share a fit. That moves a width by at most 6%."""
 
 
 class Draws(NamedTuple):
@@ -90,6 +94,8 @@ class Model(DrawOwner, ABC):
         self.positive = self.discrete or all(family.on_log for family in families)
         self.stream = 0
         self.bounds: dict[tuple[object, ...], Any] = {}
+        self._copy_of: Model | None = None
+        self._recounted: dict[tuple[int, str], Model] = {}
 
     # The curves.
 
@@ -141,10 +147,6 @@ class Model(DrawOwner, ABC):
         """The model that gives this strategy's answers: nearly always this one."""
         return self
 
-    def sized_for(self, target: Target, strategy: str) -> "Model":
-        """With sampling weights, the same model at the effective size for this target."""
-        return self
-
     def under(self, at: Mapping[Any, Any], thinning: int = 1) -> "Model":
         """The same model, where the covariates have these values.
 
@@ -176,6 +178,41 @@ class Model(DrawOwner, ABC):
         for owner in (self, *self.shared_fits):
             if not owner.keeps_draws:
                 owner.release()
+
+    # Sampling weights. An efficiency is the number of unweighted units that one unit is worth.
+
+    def efficiency_for(self, target: Target, strategy: str) -> float | None:
+        """None without weights, or where this model's own efficiency must serve."""
+        return None
+
+    def _counted_at(self, efficiency: float, strategy: str) -> "Model":
+        return self
+
+    def at_efficiency(self, efficiency: float | None, strategy: str) -> "Model":
+        """The same model, with its likelihood counting the units so."""
+        original = self._copy_of or self
+        if efficiency is None:
+            return original
+        step = round(_STEPS_TO_DOUBLE * math.log2(efficiency))
+        if (model := original._recounted.get((step, strategy))) is None:
+            model = original._counted_at(2 ** (step / _STEPS_TO_DOUBLE), strategy)
+            model._copy_of, model.stream = original, self.stream
+            original._recounted[step, strategy] = model
+        for other in original._recounted.values():  # a band passes through a dozen of them
+            if other is not model:
+                other._drawn.clear()
+        return model
+
+    def suited_to(self, target: Target, strategy: str) -> "Model":
+        """The same model, at the efficiency of its sampling weights for this target."""
+        return self.at_efficiency(
+            (self._copy_of or self).efficiency_for(target, strategy), strategy
+        )
+
+    def release(self) -> None:
+        super().release()
+        for model in self._recounted.values():
+            model.release()
 
     # The data and the candidates' fits. A model that transforms another takes them from that one.
 

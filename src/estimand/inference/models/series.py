@@ -16,6 +16,7 @@ from estimand.distributions.series import series
 from estimand.inference.conditions import common_groups
 from estimand.inference.models.model import Draws, Model
 from estimand.likelihood.model import Fitted
+from estimand.targets import Target
 
 _CURVES_OF_ALL_STRATA = 400_000  # which take about 300 MB
 
@@ -56,6 +57,15 @@ class SeriesModel(Model):
     def under(self, at: Mapping[Any, Any], thinning: int = 1) -> Model:
         modes = [mode.under(at, thinning) for mode in self.modes]
         return SeriesModel(self.together.under(at, thinning), modes, self.is_whole)
+
+    def efficiency_for(self, target: Target, strategy: str) -> float | None:
+        return self.together.efficiency_for(target, strategy)
+
+    def _counted_at(self, efficiency: float, strategy: str) -> Model:
+        together, *modes = (
+            it.at_efficiency(efficiency, strategy) for it in (self.together, *self.modes)
+        )
+        return SeriesModel(together, modes, self.is_whole)
 
     @cached_property
     def _strata(self) -> tuple[list[float], list[list[Model]]]:

@@ -15,23 +15,17 @@ from estimand.likelihood.covariates.fit import CovariateFit
 from estimand.likelihood.covariates.units import Units
 from estimand.likelihood.model import ParametricModel
 
-_TAILS = np.array([0.1, 0.9])
 _GRAIN = 2.0**-24  # sums of its multiples are exact, so a risk set that empties is exactly zero
 
 
 def design_effect(fit: CovariateFit, counts: Floats) -> float:
     """The largest ratio of a sandwich variance to that of unweighted units.
 
-    It is taken over the parameters, and over the share of the errors in each tail, where the
-    weights may be heavier than elsewhere. Both variances come from the units' own scores, so equal
+    It is taken over the parameters. Both variances come from the units' own scores, so equal
     weights give exactly 1.
     """
-    scores, weights = fit.scores(), fit.units.weights
-    errors = scores[:, 0] / weights
-    cuts = np.quantile(errors, _TAILS, weights=weights, method="inverted_cdf")
-    tails = ((errors[:, None] <= cuts) - _TAILS) * weights[:, None]
-    influence = (scores @ np.nan_to_num(fit.covariance, nan=1.0))[:, fit.free]
-    squares = np.hstack((influence, tails)) ** 2
+    weights = fit.units.weights
+    squares = (fit.scores() @ np.nan_to_num(fit.covariance, nan=1.0))[:, fit.free] ** 2
     return float(((1 / counts) @ squares / ((1 / weights) @ squares)).max())
 
 
