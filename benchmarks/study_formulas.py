@@ -8,7 +8,7 @@ from functools import partial
 import designs
 import numpy as np
 from scipy import stats
-from study_cell import CANDIDATE, OTHER, TUNING, Cell, Scenario
+from study_cell import CANDIDATE, OTHER, TUNING, WALD, Cell, Scenario
 
 import estimand as es
 
@@ -33,7 +33,7 @@ def scenario(generate, conditions, times, survival, **fixed):
         for name, row in rows.items()
         for time, value in zip(times, row, strict=True)
     }
-    return Scenario(generate, answer, truths)
+    return Scenario(generate, answer, truths, (WALD,))
 
 
 def _rows(at):
