@@ -9,7 +9,7 @@ import designs
 import numpy as np
 from designs import HELD_OUT, LIFE, LIFETIMES
 from scipy import optimize, stats
-from study_cell import CANDIDATE, OTHER, WALD, Cell, Limits, Scenario
+from study_cell import CANDIDATE, FREE, OTHER, WALD, Cell, Limits, Scenario
 from study_samples import one_sample, usual_targets
 
 import estimand as es
@@ -75,7 +75,7 @@ def two_modes(truth, units, step, as_intervals=False):
         found = es.estimate_groups(table, targets, mode="mode", compare=False, **options)
         modes = {None: [], "own": [], "rival": []}
         for outcome in found.estimates:
-            modes[outcome.group.mode].append(outcome.unwrap())
+            modes[outcome.group.keys["mode"]].append(outcome.unwrap())
         return [result for results in modes.values() for result in results]
 
     own = np.array([1 - truth.cdf(it.x) for it in targets])
@@ -101,6 +101,7 @@ def remaining(truth, observe, units):
         partial(observe, truth, units),
         lambda sample, **options: es.estimate(sample, [*truths], **options),
         {str(target): float(value) for target, value in truths.items()},
+        (FREE,),
     )
 
 
@@ -119,7 +120,7 @@ def peaks(truth, share, **fixed):
         return es.estimate(values, targets, threshold=threshold, years=30, **fixed, **options)
 
     truths = {str(it): float(truth.ppf(1 - 1 / (it.period * a_year))) for it in targets}
-    return Scenario(generate, answer, truths)
+    return Scenario(generate, answer, truths, (FREE,))
 
 
 def with_background(excess, mean_age):

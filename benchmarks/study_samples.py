@@ -52,7 +52,10 @@ _DESIGNS = [
 
 def _plain(truth, name, observe, units, shares):
     truth = designs.Recorded(truth) if name == "rounded" else truth
-    return one_sample(truth, observe, units, partial(usual_targets, shares))
+    # Turnbull's limits stand in for the beta product where rows overlap, and are slow.
+    overlaps = observe in (designs.own_visits, designs.seen_once)
+    rivals = (WALD,) if overlaps and isinstance(truth, designs.RealData) else (WALD, FREE)
+    return one_sample(truth, observe, units, partial(usual_targets, shares), rivals)
 
 
 CELLS = [

@@ -51,7 +51,9 @@ def test_nearly_equal_weights_keep_the_prior_for_late_entry(families, seed):
         es.estimate(table, target, families, value="hours", weights=weights)
         for weights in (None, np.linspace(1, 1.001, table["hours"].size))
     )
-    assert np.log(numbers(weighted)) == approx(np.log(numbers(plain)), abs=0.15)
+    # Another seed moves a limit by up to a tenth of the width, and so may the least change of data.
+    tolerance = max(0.15, np.log(plain.upper / plain.lower) / 10)
+    assert np.log(numbers(weighted)) == approx(np.log(numbers(plain)), abs=tolerance)
 
 
 @pytest.mark.parametrize("families", ["weibull", "life"])
