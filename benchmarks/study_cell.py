@@ -14,6 +14,7 @@ CANDIDATE, OTHER, TUNING = KINDS = ("candidate", "other", "tuning")
 """The model is true; it is not; or it is not, and the cell helped to choose a prior or a rule."""
 
 DEFAULT, CLAIMED, WALD, FREE, AVERAGE = "default", "claimed", "wald", "beta_product", "average"
+_FAILED_TESTS = ("lack-of-fit", "shape-varies")
 
 
 class Scenario(NamedTuple):
@@ -99,4 +100,4 @@ def claims_to_hold(result):
         return result.is_claimed
     if isinstance(result, es.Contrast):
         return claims_to_hold(result.estimate) and claims_to_hold(result.reference)
-    return not (result.beyond_data or any(note.code == "lack-of-fit" for note in result.notes))
+    return not (result.beyond_data or any(note.code in _FAILED_TESTS for note in result.notes))

@@ -17,6 +17,9 @@ from estimand.numerics.weights import weights_from
 _SIZES = np.array([0.2, 1.0, 3.0, 8.0])
 _SIZE_PRIOR = np.array([0.7, 0.23, 0.06, 0.01])
 """How far one column departs from a shift. Chosen on the tuning cells of the coverage study."""
+_SIZES_USED = _SIZES * [1.0, 1.5, 1.5, 1.5]
+"""The size that fits best shrinks a real departure too far for the limits to hold, so more is
+allowed. This is the undersmoothing that confidence bands for a curve need."""
 
 _NEAR_ENOUGH = 0.1  # the squared distance from the mode, in standard deviations
 _LEAST_CURVATURE = 0.05
@@ -107,9 +110,10 @@ class Mode:
             scores = precision @ self.coef[first:][own]
             values, axes = np.linalg.eigh(precision - np.diag(self.sds[own] ** -2.0))
             information = (axes * values.clip(min=0.0)) @ axes.T
-            variances = np.array([departure.variances(size) for size in _SIZES])
+            variances = map(departure.variances, _SIZES)
             log_evidence = [_log_evidence(scores, information, it) for it in variances]
-            sds[own] = weights_from(np.log(_SIZE_PRIOR) + log_evidence) @ np.sqrt(variances)
+            used = np.sqrt([departure.variances(size) for size in _SIZES_USED])
+            sds[own] = weights_from(np.log(_SIZE_PRIOR) + log_evidence) @ used
         return sds
 
 

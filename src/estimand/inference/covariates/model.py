@@ -221,10 +221,7 @@ class ConditionModel(Model):
             self.draws(strategy)
             yield from self._group.notes(strategy)
         elif strategy != "nonparametric":
-            # Among the tested conditions, the flexible curve's shape is free to vary.
-            is_free = strategy == "flexible" and not self.condition.outside
-            notes = self.joint.notes(strategy)
-            yield from (note for note in notes if not (is_free and note.code == "shape-varies"))
+            yield from self.joint.notes(strategy)
 
     def coefficients(self, strategy: str) -> dict[str, Ratio]:
         return coefficients_of(self.joint, strategy)
