@@ -203,6 +203,13 @@ def three_limits(truth, n, rng):
     return es.Sample(np.maximum(values, limits), nondetect=values <= limits)
 
 
+def doubly_censored(truth, n, rng):
+    """Each unit has a detection limit in the lowest 40%, and leaves in the highest 40%."""
+    values = truth.rvs(size=n, random_state=rng)
+    low, high = truth.ppf(rng.uniform(0, 0.4, n)), truth.ppf(rng.uniform(0.6, 1, n))
+    return es.Sample(values.clip(low, high), nondetect=values < low, censored=values > high)
+
+
 def binned(truth, n, rng):
     """Eight bins, of equal width from the 3% to the 97% quantile, and open beyond them."""
     edges = np.concatenate(([0], np.linspace(*truth.ppf([0.03, 0.97]), 7), [np.inf]))
@@ -269,12 +276,6 @@ def type_two(truth, n, rng, *, failures):
 def over_deductible(truth, n, rng):
     """The lowest 30% are never reported."""
     return es.Sample(truth.ppf(rng.uniform(0.3, 1, n)), entry=truth.ppf(0.3))
-
-
-def rounded(truth, n, rng, *, step):
-    """To the nearest step; a value that would be recorded as zero is written as half a step."""
-    values = np.round(truth.rvs(size=n, random_state=rng) / step) * step
-    return es.Sample(np.maximum(values, step / 2))
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,7 @@ _WEAK = {
     "lognormal-cure": Cured(stats.lognorm(0.9, scale=1.5), 0.87),
 }
 _HC5, _LEVELS = [es.Quantile(0.05)], [es.ReturnLevel(100), es.ReturnLevel(1000)]
+_B10, _ENDS = [es.Quantile(0.1)], _some(LIFE, "weibull", "loglogistic")
 _TRIAL = [es.Quantile(0.5), es.Survival(15), es.RestrictedMean(30)]
 _FLEET = [es.Quantile(0.05), es.Quantile(0.1), es.Survival(30)]
 _OBSERVED = {
@@ -85,11 +86,24 @@ _OBSERVED = {
     "random censoring": designs.randomly_censored,
     "stopped at 3": partial(designs.stopped, at=3),
     "stopped at 8": partial(designs.stopped, at=8),
+    "stopped at the 8th failure": partial(designs.type_two, failures=8),
+    "15 failures": designs.fleet,
+    "five inspections": designs.inspected,
+    "doubly censored": designs.doubly_censored,
+    "truncated at 30%": designs.over_deductible,
+    "late entry": designs.late_entry,
     "ages to 8": partial(designs.every_age, oldest=8),
 }
 _WITH_AVERAGE = [
     ("life", "complete", 10, _HC5, LIFE),
     ("life", "random censoring", 30, [es.Quantile(0.9)], LIFE),
+    ("life", "stopped at the 8th failure", 20, _B10, _ENDS),
+    ("life", "15 failures", 5000, [es.Quantile(0.01)], _ENDS),
+    ("life", "five inspections", 40, _B10, _ENDS),
+    ("life", "doubly censored", 40, [*_B10, es.Quantile(0.5)], _ENDS),
+    ("life", "truncated at 30%", 60, [es.Quantile(0.95)], _ENDS),
+    ("life", "late entry", 40, _B10, _ENDS),
+    ("life", "random censoring", 60, [es.RestrictedMean(12)], _ENDS),
     ("real", "complete", 20, [*_HC5, es.Mean()], REAL),
     ("discrete", "complete", 30, [es.Quantile(0.95), es.Mean()], DISCRETE),
     ("extremes", "complete", 40, _LEVELS[:1], EXTREMES),

@@ -147,7 +147,7 @@ DESIGNS = {
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_coverage(design):
-    """A small version of the study in benchmarks/calibration_study.py."""
+    """A small version of the study in benchmarks/study.py."""
     (n, p, stop), rng, samples = DESIGNS[design], np.random.default_rng(0), 200
     missed = np.zeros((len(TRUTHS), 2, 2))
     for row, truth in zip(missed, TRUTHS, strict=True):
