@@ -67,7 +67,7 @@ def table_of(study, scenario):
 
 def run(index, arguments):
     cell, start = CELLS[index], time.process_time()
-    path = arguments.folder / (re.sub(r"\W+", "-", cell.name) + ".csv")
+    path = arguments.folder / (re.sub(r"[^\w-]+", "-", cell.name) + ".csv")
     if not path.exists():
         scenario = cell.scenario()
         table = table_of(simulated(cell, scenario, path.with_suffix(".jsonl"), arguments), scenario)
