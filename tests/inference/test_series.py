@@ -49,3 +49,5 @@ def test_modes_found_at_inspections_have_their_own_rates(form, families):
     found = es.estimate_groups(table, es.Survival(3), families, mode="mode", draws=999)
     values = [outcome.result.value for outcome in found.estimates]
     assert values == approx(np.exp(-3 * np.array([total, *rates.values()])), rel=0.02)
+    # Had the rivals always struck first, a mode's survival would differ by many standard errors.
+    assert [outcome.result.beyond_data for outcome in found.estimates] == [False, True, True]

@@ -36,6 +36,9 @@ class Group:
     """The same rows with their covariates, if a formula names any."""
     weights: Floats | None = None
     """The sampling weight of each row."""
+    assumes_order: bool = False
+    """For a mode: whether its answers depend on which mode tends to strike first between two
+    inspections, by more than a standard error."""
 
     @property
     def keys(self) -> dict[str, str | None]:

@@ -58,6 +58,11 @@ class _Answer:
             return True, f"the mean depends on what happens after the data end, at {end}"
         if math.isnan(x):
             return True, f"the data do not fix the target. They run {span}"
+        if self.model.assumes_order:
+            return True, (
+                f"{subject} depends on which mode tends to strike first between two inspections, "
+                "which the data cannot show, so the answer takes each mode's hazard to be smooth"
+            )
         if self.strategy != "nonparametric" and (reason := self._before_entry(subject, extent)):
             return True, reason
         if target.needs_finite_mean and x <= extent.most:

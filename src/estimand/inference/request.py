@@ -102,13 +102,13 @@ class Request:
         options = replace(self.options, modes=max(len(groups) - 1, 1))
         whole = attempt(groups[0], None, partial(self._model, groups[0], options, None))
         recording = whole.result.recording if whole.result and groups[1:] else None
-        modes = [
-            attempt(group, None, partial(self._model, own, options, whole.result, unrounded))
-            for group, own, unrounded in mode_groups(groups, recording)
-        ]
-        for stream, mode in enumerate(modes):
+        modes = []
+        for stream, (group, own, unrounded) in enumerate(mode_groups(groups, recording)):
+            mode = attempt(group, None, partial(self._model, own, options, whole.result, unrounded))
             if mode.result:
                 mode.result.stream = stream
+                mode.result.assumes_order = (unrounded or own).assumes_order
+            modes.append(mode)
         return [whole, *modes]
 
     def _model(

@@ -52,15 +52,23 @@ def _with_rivals_placed(whole: Group, modes: Sequence[Group], recording: Recordi
         units = replace(units, weights=units.weights * whole.weights / whole.weights.mean())
     units = replace(units, lower=start, upper=end)
     owners = [whole.modes.codes == code for code in range(len(modes))]
-    shares = _shares_at_the_end(units, is_wide, owners)
-    return [
-        _placed(group, units, np.flatnonzero(is_wide & ~is_its), share[~is_its[is_wide]])
-        for group, is_its, share in zip(modes, owners, shares, strict=True)
-    ]
+    placed, (shares, hazards) = [], _shares_at_the_end(units, is_wide, owners)
+    for group, is_its, share, hazard in zip(modes, owners, shares, hazards, strict=True):
+        rivals, is_rival = np.flatnonzero(is_wide & ~is_its), ~is_its[is_wide]
+        # The mode's failures that a rival may have hidden, against the error of their number.
+        hidden = units.weights[rivals] @ hazard[is_rival] / 2
+        group = replace(group, assumes_order=bool(hidden**2 > units.weights @ is_its))
+        placed.append(_placed(group, units, rivals, share[is_rival]))
+    return placed
 
 
-def _shares_at_the_end(units: Units, is_wide: Flags, owners: Sequence[Flags]) -> list[Floats]:
-    """For each mode and wide row. They come from a Weibull fit to each mode, and it from them."""
+def _shares_at_the_end(
+    units: Units, is_wide: Flags, owners: Sequence[Flags]
+) -> tuple[Floats, Floats]:
+    """For each mode and wide row; and the mode's cumulative hazard over that row.
+
+    The shares come from a working fit to each mode, and it from them.
+    """
     wide = units.take(is_wide)
     _, first, kind = np.unique(
         np.vstack((wide.lower, wide.upper, wide.columns)),
@@ -68,14 +76,15 @@ def _shares_at_the_end(units: Units, is_wide: Flags, owners: Sequence[Flags]) ->
     )  # fmt: skip
     distinct, kind = wide.take(first), kind.ravel()
     shares = np.full((len(owners), first.size), 0.5)
+    hazards = np.zeros_like(shares)
     are_lifetimes = units.lower.min() >= 0 and units.upper.min() > 0
     for _ in range(_ROUNDS * bool(are_lifetimes)):
         fits = [
             _working_fit(_split(units, is_wide, is_its, share[kind]))
             for is_its, share in zip(owners, shares, strict=True)
         ]
-        shares = _unbiased_shares(fits, distinct)
-    return [share[kind] for share in shares]
+        shares, hazards = _unbiased_shares(fits, distinct)
+    return shares[:, kind], hazards[:, kind]
 
 
 def _split(units: Units, is_wide: Flags, is_its: Flags, shares: Floats) -> Units:
@@ -93,15 +102,15 @@ def _split(units: Units, is_wide: Flags, is_its: Flags, shares: Floats) -> Units
 
 
 def _working_fit(units: Units) -> CovariateFit:
-    """An exponential stands in where the data do not fix a Weibull's shape."""
-    fit = CovariateFit.of(ParametricModel.of("weibull", {}), units)
-    if fit.status == OK:
-        return fit
+    """The better of two families. An exponential stands in where the data fix no shape."""
+    fits = [CovariateFit.of(ParametricModel.of(name), units) for name in ("weibull", "lognormal")]
+    if fits := [fit for fit in fits if fit.status == OK]:
+        return max(fits, key=lambda fit: fit.loglik)
     return CovariateFit.of(ParametricModel.of("weibull", {"shape": 1}), units)
 
 
-def _unbiased_shares(fits: Sequence[CovariateFit], rows: Units) -> Floats:
-    """A row for each mode.
+def _unbiased_shares(fits: Sequence[CovariateFit], rows: Units) -> tuple[Floats, Floats]:
+    """With the cumulative hazards over the intervals. Both have a row for each mode.
 
     Of the units that enter an interval, all but those suspended at its start count as exposed.
     The share that fails of the mode, over that number, must be its chance with no rivals.
@@ -123,7 +132,8 @@ def _unbiased_shares(fits: Sequence[CovariateFit], rows: Units) -> Floats:
             before = after
         exposed = failing / -np.expm1(at_start - before)
         shares = 1 - (1 - exposed) / (failing.sum(axis=0) - failing)
-    return np.where(np.isfinite(shares), shares.clip(0, 1), 0.5)
+        rises = np.nan_to_num(before - at_start).clip(0, 1)
+    return np.where(np.isfinite(shares), shares.clip(0, 1), 0.5), rises
 
 
 def _placed(group: Group, units: Units, rivals: np.ndarray, shares: Floats) -> Group:

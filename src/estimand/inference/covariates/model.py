@@ -71,6 +71,7 @@ class ConditionModel(Model):
     def under(self, at: Mapping[Any, Any], thinning: int = 1) -> "ConditionModel":
         model = ConditionModel(self.joint, self.sample, at)
         model.stream, model._thinning = self.stream, thinning
+        model.assumes_order = self.assumes_order
         return model
 
     def strata(self, groups: Indices) -> list[tuple[float, Model]]:
@@ -98,6 +99,10 @@ class ConditionModel(Model):
     def _alone(self, strategy: str) -> SampleModel | None:
         """The model of the condition's own rows, if the strategy answers from no others."""
         return {"flexible": self._group, "nonparametric": self._tested}.get(strategy)
+
+    @property
+    def is_weighted(self) -> bool:
+        return (self._tested or self.joint).is_weighted
 
     def efficiency_for(self, target: Target, strategy: str) -> float | None:
         if not self.joint.is_weighted:

@@ -65,11 +65,14 @@ class FromDraws(ByLimits):
         return self._in_range(self._as_recorded(self._outermost(alpha, sign), sign))
 
     def _floor(self, sign: int, alpha: float) -> float:
-        """The nonparametric limit at twice the error rate, but not beyond the life table."""
+        """The nonparametric limit at twice the error rate, but not beyond the life table.
+
+        With sampling weights that limit is itself approximate, so it keeps the error rate.
+        """
         data, target = self.model.nonparametric, self.target
         if self.strategy != "flexible" or data is None:
             return -sign * math.inf
-        floor = data.floor(target, alpha, sign > 0)
+        floor = data.floor(target, alpha / 2 if self.model.is_weighted else alpha, sign > 0)
         if sign == target.direction and (population := self.model.population(self.strategy)):
             return sign * min(sign * floor, sign * float(target.value(population)[0]))
         return floor
@@ -81,9 +84,10 @@ class FromDraws(ByLimits):
     def bound(self, sign: int, progress: Progress = silent) -> Bound:
         limit = self.limit(sign, self.alpha)
         if limit != self._posterior_limit(sign, self.alpha):
+            rate = "" if self.model.is_weighted else " at twice the error rate"
             text = (
-                f"The {'lower' if sign < 0 else 'upper'} limit is the nonparametric one at twice "
-                "the error rate, which lies farther out than the curve's own."
+                f"The {'lower' if sign < 0 else 'upper'} limit is the nonparametric one{rate}, "
+                "which lies farther out than the curve's own."
             )
             return Bound(limit, note=Note("floor", text))
         return Bound(limit, self._monte_carlo_error(sign))

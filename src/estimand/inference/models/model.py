@@ -80,6 +80,7 @@ class Model(DrawOwner, ABC):
         sample: The rows as they were read.
         positive: Whether no value can be negative.
         stream: For a failure mode, its place among the modes.
+        assumes_order: For a failure mode, that of its `Group`.
         bounds: The limits that took a simulation to find, kept for whoever asks again.
     """
 
@@ -92,7 +93,7 @@ class Model(DrawOwner, ABC):
         self.sample, self.options, self.terms = sample, options, options.terms_for(sample.terms)
         self.discrete = families[0].discrete
         self.positive = self.discrete or all(family.on_log for family in families)
-        self.stream = 0
+        self.stream, self.assumes_order = 0, False
         self.bounds: dict[tuple[object, ...], Any] = {}
         self._copy_of: Model | None = None
         self._recounted: dict[tuple[int, str], Model] = {}
@@ -180,6 +181,10 @@ class Model(DrawOwner, ABC):
                 owner.release()
 
     # Sampling weights. An efficiency is the number of unweighted units that one unit is worth.
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.basis is not self and self.basis.is_weighted
 
     def efficiency_for(self, target: Target, strategy: str) -> float | None:
         """None without weights, or where this model's own efficiency must serve."""

@@ -62,6 +62,10 @@ class WeightedModel(SampleModel):
         )
         return at_size(self.sample, self._weights, min(size, (at_knots or 1.0) * self.sample.n))
 
+    @property
+    def is_weighted(self) -> bool:
+        return True
+
     def efficiency_for(self, target: Target, strategy: str) -> float | None:
         working = self._families if strategy in ("average", "select") else self._free_curves
         return least_efficiency(model.efficiency(target.value(it)) for it, model in working)
