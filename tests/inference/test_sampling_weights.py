@@ -72,3 +72,23 @@ def test_a_contrast_of_two_surveys_has_their_widths_added_in_squares():
     difference = es.contrast(result, es.estimate(table, es.Cdf(x), weights="weight", draws=4000))
     expected = np.sqrt(2) * (result.upper - result.lower)
     assert difference.upper - difference.lower == approx(expected, rel=0.1)
+
+
+def test_one_unit_with_nearly_all_the_weight_is_worth_one():
+    values = LIFE.ppf((np.arange(100) + 0.5) / 100)
+    table = {"time": values, "weight": np.where(np.arange(100) == 50, 1e4, 1.0)}
+    result = es.estimate(table, es.Quantile(0.5), weights="weight", draws=2000)
+    assert result.lower < values[25] and values[75] < result.upper
+
+
+def test_survival_on_a_plateau_is_known_as_well_as_where_it_begins():
+    """Every failure and one survivor in ten. Most fail early, and a few long afterwards."""
+    failures = np.append(np.linspace(0.1, 2, 290), np.linspace(2.5, 8, 10))
+    table = {
+        "time": np.append(failures, np.linspace(4, 20, 270)),
+        "failed": np.arange(570) < 300,
+        "weight": np.repeat([1.0, 10], [300, 270]),
+    }
+    early, late = es.estimate(table, [es.Survival(2), es.Survival(10)], weights="weight")
+    # The log odds of a case-cohort sample have the variance 1 / cases + 1 / controls.
+    assert [width(early), width(late)] == approx([2 * Z * np.sqrt(1 / 300 + 1 / 270)] * 2, rel=0.3)

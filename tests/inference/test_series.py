@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -31,12 +33,15 @@ def test_constant_rates_add_up():
     assert [whole.lower, whole.upper] == approx(expected.ppf([0.025, 0.975]), rel=0.04)
 
 
-@pytest.mark.parametrize("families", ["life", "exponential"])
-@pytest.mark.parametrize("form", ["intervals", "whole periods"])
-def test_modes_found_at_inspections_have_their_own_rates(form, families):
+@pytest.mark.parametrize(
+    ("form", "strategy"),
+    [
+        *product(["intervals", "whole periods"], ["flexible", "nonparametric"]),
+        ("intervals", "average"),
+    ],
+)
+def test_modes_found_at_inspections_have_their_own_rates(form, strategy):
     """The table has the expected counts of two exponential modes, inspected up to 5."""
-    if form == "whole periods" and families == "exponential":
-        families = ["exponential", "weibull"]
     rates, units, ends = {"a": 0.6, "b": 0.15}, 20_000, np.arange(1.0, 6)
     total = sum(rates.values())
     failing = units * np.exp(-total * (ends - 1)) * -np.expm1(-total)
@@ -46,7 +51,7 @@ def test_modes_found_at_inspections_have_their_own_rates(form, families):
         table |= {"lower": [*ends - 1, *ends - 1, 5], "upper": [*ends, *ends, np.inf]}
     else:
         table |= {"time": [*ends, *ends, 5]}
-    found = es.estimate_groups(table, es.Survival(3), families, mode="mode", draws=999)
+    found = es.estimate_groups(table, es.Survival(3), strategy=strategy, mode="mode", draws=999)
     values = [outcome.result.value for outcome in found.estimates]
     assert values == approx(np.exp(-3 * np.array([total, *rates.values()])), rel=0.02)
     # Had the rivals always struck first, a mode's survival would differ by many standard errors.

@@ -32,8 +32,11 @@ def cdf_of(model: Model, strategy: str, x: Floats) -> Floats:
 def cdf_band(model: Model, strategy: str, x: Floats, asked: Sequence[Target] = ()) -> Band:
     """That of F at the ascending points `x`, through the limits of the `asked` targets."""
     cdf, lower, upper = method_of(model, Cdf(float(x[-1])), strategy).cdf_band(x, asked)
+    if model.is_weighted:  # neighbours may come from fits at different effective sizes
+        rising = (np.fmax.accumulate(cdf) + np.fmin.accumulate(cdf[::-1])[::-1]) / 2
+        cdf = np.where(np.isnan(cdf), cdf, rising)
     lower, upper = np.where(cdf < lower, cdf, lower), np.where(cdf > upper, cdf, upper)
-    if strategy in ("average", "select") and not model.discrete:
+    if model.is_weighted or (strategy in ("average", "select") and not model.discrete):
         # F rises, so a limit at one point also bounds its neighbours. Only widening is safe.
         lower, upper = np.fmin.accumulate(lower[::-1])[::-1], np.fmax.accumulate(upper)
     return Band(x, cdf, lower, upper)

@@ -25,6 +25,7 @@ _OUTER_ROWS = (6, 30)
 """The events beyond each outer knot. A few may all have small weights by chance, and many hide
 the weights at the very end, so both are tried."""
 _MOST_PIECES = 12
+_LEAST_OF_OWN_ERROR = 1e-6
 
 
 class WorkingModel:
@@ -33,7 +34,15 @@ class WorkingModel:
     def __init__(self, scores: Floats, counts: Floats, units: Floats) -> None:
         shares = counts / counts.sum()
         self._inverse = np.linalg.pinv((scores * shares) @ scores.T, 1e-10, hermitian=True)
-        self._score_variance = (scores * shares**2 / units) @ scores.T * units.sum()
+        # A heavy unit draws the fit to itself, which hides its error. As in the HC3 covariance, its
+        # score is enlarged by its leverage, but only by that which its extra weight gives it.
+        own = shares / units
+        leverages = (own - 1 / units.sum()).clip(0) * (scores * (self._inverse @ scores)).sum(
+            axis=0
+        )
+        enlarged = scores / (1 - leverages).clip(_LEAST_OF_OWN_ERROR)
+        self._score_variance = (enlarged * shares * own) @ enlarged.T * units.sum()
+        self._of_heaviest = float(1 / (own.max() * units.sum()))
 
     @classmethod
     def of(cls, nudged: Curves, rows: Sample, units: Floats, recording: Recording) -> Self:
@@ -54,7 +63,8 @@ class WorkingModel:
             gradient = values[1:] - values[0]
             gradient = gradient / np.abs(gradient).max()
             influence = self._inverse @ gradient
-            return float(gradient @ influence / (influence @ self._score_variance @ influence))
+            ratio = gradient @ influence / (influence @ self._score_variance @ influence)
+        return float(np.maximum(ratio, self._of_heaviest))
 
 
 def least_efficiency(efficiencies: Iterable[float]) -> float | None:
@@ -91,7 +101,8 @@ def _lines_through(data: Nonparametric, recording: Recording) -> Iterator[Piecew
         outer = min(outer, events.size // 3)
         pieces = min(math.ceil((events.size - 2 * outer) / _OUTER_ROWS[-1]), _MOST_PIECES)
         ranks = np.linspace(outer, events.size - 1 - outer, pieces + 1).round().astype(int)
-        places = np.unique(events[ranks])
+        # Where units are still running at the end, the line runs on to them.
+        places = np.unique([*events[ranks], max(data.sample.lower.max(), events[-1])])
         logits = special.logit([np.mean(data.curve.at(place)) for place in places])
         knots = recording.scaled(places)
         kept = np.flatnonzero(np.isfinite(logits) & np.isfinite(knots))

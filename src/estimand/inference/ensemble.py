@@ -80,6 +80,7 @@ def members_of(
         reason = None if fitted.status == OK else why(fitted)
         if fitted.status <= LIMIT and log_priors[index] == -math.inf:
             reason = f"{CRITERIA[criterion]} needs at least {k + 2} observations for {k} parameters"
+            reason += f", and the data count as {n:,}"
         plausible = weight > 0 and weight >= PLAUSIBLE * float(weights.max())
         own = condensed[index], log_priors[index], weight, plausible, reason
         members.append(Member(candidate, fitted, *own))

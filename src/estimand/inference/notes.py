@@ -28,7 +28,10 @@ def on_the_model(model: Model, strategy: str, method: Method | None = None) -> I
     """What holds for every answer from this model. With a method, also for its target."""
     yield from (Note("reading", note) for note in model.sample.notes)
     yield from background_notes(model.sample, strategy != "nonparametric")
-    yield from model.notes(strategy)
+    for note in model.notes(strategy):
+        if method and note.code == "weights":
+            note = Note(note.code, f"{note[:-1]} for the {method.target.name_in(model.terms)}.")
+        yield note
     if strategy != "nonparametric":
         yield from _on_the_fit(model, strategy, method)
     if strategy == "flexible":

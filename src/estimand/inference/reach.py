@@ -61,7 +61,7 @@ class _Answer:
         if self.model.assumes_order:
             return True, (
                 f"{subject} depends on which mode tends to strike first between two inspections, "
-                "which the data cannot show, so the answer takes each mode's hazard to be smooth"
+                "which the data cannot show, so the answer rests on an assumed order"
             )
         if self.strategy != "nonparametric" and (reason := self._before_entry(subject, extent)):
             return True, reason
@@ -95,11 +95,10 @@ class _Answer:
         is_least_count = self.model.discrete and extent.first_event == 0
         passed = []
         if self.limits.get("lower", math.inf) <= extent.first_event and not is_least_count:
-            passed.append(
-                f"lower limit reaches the smallest value ({self._amount(extent.first_event)})"
-            )
+            smallest = self._amount(extent.first_event)
+            passed.append(f"lower limit lies at or below the smallest value ({smallest})")
         if self.limits.get("upper", -math.inf) >= extent.last_followed:
-            passed.append(f"upper limit reaches {self._end_of_follow_up(extent)}")
+            passed.append(f"upper limit lies at or past {self._end_of_follow_up(extent)}")
         if not passed:
             return None
         return (

@@ -45,6 +45,9 @@ class Remaining(Target):
             object.__setattr__(self, name, getattr(self.of, name))
 
     def value(self, curves: Curves) -> Floats:
+        # As in a forecast, units age between the values that can be recorded.
+        if self.of.point is not None:
+            curves = curves.continuous().without_heaps()
         return self.of.value(remaining.given(curves, self.given))
 
     def without_model(self, data: ModelFree[Quantity]) -> Quantity:

@@ -49,3 +49,20 @@ def test_one_heap_is_a_real_jump_that_a_forecast_meets():
     sample = es.Sample(np.append(lives, np.full(50, 3.0)), censored=np.arange(650) >= 600)
     assert es.forecast(sample, horizon=0.5, draws=2000).value < 10
     assert es.forecast(sample, horizon=1.5, draws=2000).value > 48
+
+
+def test_the_chance_of_lasting_half_a_step_more():
+    result = es.estimate(np.ceil(exponential(1000)), es.Survival(0.5, given=3), draws=2000)
+    assert 1 - result.value == approx(-math.expm1(-RATE / 2), rel=0.1)
+
+
+def test_with_no_model_half_a_steps_failures_are_from_none_to_a_whole_steps():
+    lives, ages = np.ceil(exponential(1000)), np.resize(np.arange(1.0, 8), 1000)
+    sample = es.Sample(np.minimum(lives, ages), censored=lives > ages)
+    half, whole = (es.forecast(sample, it, strategy="nonparametric") for it in (0.5, 1))
+    assert half.lower == 0 and half.upper == approx(whole.upper, rel=0.05)
+
+
+def test_a_named_family_says_that_it_takes_rounded_values_as_exact():
+    result = es.estimate(np.ceil(exponential(300)), es.Cdf(3), "exponential")
+    assert "taken-as-exact" in [note.code for note in result.notes]

@@ -232,8 +232,8 @@ class JointFit(DrawOwner):
             yield Note("contradicted", f"The residuals contradict {self.best.model.name}{which}.")
         if self.is_weighted:
             yield weights_note(self.design.sample.n, self.layout.units.weights)
+        yield from rounding_notes(self.recording, strategy)
         if strategy == "flexible":
-            yield from rounding_notes(self.recording)
             if self._sampler_notes is None:
                 self.flexible_draws()
             yield from self._sampler_notes or ()

@@ -11,12 +11,13 @@ from scipy import special
 
 from estimand.core.errors import NoEstimateError
 from estimand.core.notes import Note
-from estimand.data.sample import Floats
+from estimand.data.sample import Floats, Sample
 from estimand.distributions.curves import Curves
 from estimand.inference.forecasts.fleet import Fleet, Window
 from estimand.inference.intervals.known_shape import bounding_fits, has_known_shape
 from estimand.inference.models.model import Model
 from estimand.inference.strategies import choose
+from estimand.nonparametric import Nonparametric
 from estimand.nonparametric.life_table import LifeTable
 
 Hazard = Callable[[Any], Floats]
@@ -133,7 +134,14 @@ def _known_shape(
 
 
 def _life_table(model: Model) -> LifeTable:
-    table = model.nonparametric and model.nonparametric.engine
+    """A coarsely rounded failure lies anywhere in the step before its recorded value."""
+    data, recording = model.nonparametric, model.recording
+    if data and recording.step and not recording.counts:
+        lower, upper, entry = replace(recording, origin=None).bounds(data.sample)
+        data = Nonparametric(
+            Sample.from_intervals(lower, upper, entry=entry).weighted(data.sample.counts)
+        )
+    table = data and data.engine
     if not isinstance(table, LifeTable):
         raise NoEstimateError(
             "no nonparametric forecast: the intervals overlap, so the numbers at risk are unknown"

@@ -38,7 +38,7 @@ from estimand.nonparametric import Nonparametric
 class SampleModel(Model):
     """`recording` is how the values were recorded, if that is known from other rows.
 
-    `unrounded` has a failure mode's rows for the flexible curve, if rounding makes them differ.
+    `unrounded` has a failure mode's rows with its rivals placed within a step of rounding.
     """
 
     def __init__(
@@ -88,7 +88,7 @@ class SampleModel(Model):
 
     @cached_property
     def nonparametric(self) -> Nonparametric:
-        return Nonparametric(self.rows, discrete=self.discrete, positive=self.positive)
+        return Nonparametric(self._rows_as_exposed, discrete=self.discrete, positive=self.positive)
 
     @cached_property
     def extent(self) -> Extent:
@@ -100,13 +100,17 @@ class SampleModel(Model):
         return self._recording or Recording.of(self.sample, origin, self.discrete)
 
     @cached_property
+    def _rows_as_exposed(self) -> Sample:
+        """The families take a rounded value as exact, and so do without this."""
+        if not ((group := self._unrounded) and group.sample):
+            return self.rows
+        counts = group.sample.counts * (1.0 if group.weights is None else group.weights)
+        return group.sample.weighted(counts * (self.rows.counts.sum() / counts.sum()))
+
+    @cached_property
     def observations(self) -> Observations:
         self.refuse_misfits()
-        rows = self.rows
-        if (group := self._unrounded) and group.sample:
-            counts = group.sample.counts * (1.0 if group.weights is None else group.weights)
-            rows = group.sample.weighted(counts * (rows.counts.sum() / counts.sum()))
-        return Observations.of(rows, self.recording)
+        return Observations.of(self._rows_as_exposed, self.recording)
 
     @property
     def shows_spread(self) -> bool:
@@ -184,20 +188,25 @@ class SampleModel(Model):
         return Simulation(self.ensemble, scheme_of(observed), self.options.seed)
 
     def notes(self, strategy: str) -> Iterator[Note]:
+        yield from rounding_notes(self.recording, strategy)
         if strategy != "flexible":
             return
-        yield from rounding_notes(self.recording)
         if self.sampler_notes is None:
             self.draws(strategy)
         yield from self.sampler_notes or ()
 
 
-def rounding_notes(recording: Recording) -> Iterator[Note]:
-    if recording.step and not recording.counts:
+def rounding_notes(recording: Recording, strategy: str) -> Iterator[Note]:
+    if not recording.step or recording.counts:
+        return
+    steps = f"The values are recorded in steps of {recording.step:.6g}"
+    if strategy == "flexible":
+        yield Note("rounded", f"{steps}, and the answer is for the values as recorded.")
+    elif strategy != "nonparametric":
         yield Note(
-            "rounded",
-            f"The values are recorded in steps of {recording.step:.6g}, and the answer is for the "
-            "values as recorded.",
+            "taken-as-exact",
+            f"{steps}, but the families take them as exact, which biases the answer if they were "
+            "rounded. Give such rows as intervals.",
         )
 
 

@@ -127,7 +127,7 @@ class SeriesModel(Model):
             yield from (note for note in mode.notes(strategy) if note.code in _OF_EVERY_MODE)
 
 
-_OF_EVERY_MODE = ("rounded", "cure", "outside", "standardised")
+_OF_EVERY_MODE = ("rounded", "taken-as-exact", "cure", "outside", "standardised")
 """The codes of the notes that the modes share, and that hold for the whole unit too."""
 
 

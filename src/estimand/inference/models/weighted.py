@@ -11,6 +11,7 @@ from estimand.data.recording import Recording
 from estimand.data.sample import Floats, Sample
 from estimand.distributions.curves import Curves
 from estimand.distributions.piecewise import PiecewiseCurves
+from estimand.inference.contradiction import Contradiction
 from estimand.inference.efficiency import WorkingModel, free_curves, least_efficiency, nudged_points
 from estimand.inference.models.model import Model
 from estimand.inference.models.sample import SampleModel
@@ -65,6 +66,11 @@ class WeightedModel(SampleModel):
     @property
     def is_weighted(self) -> bool:
         return True
+
+    @cached_property
+    def contradiction(self) -> Contradiction | None:
+        """It is sought along the whole curve, and so at the size that suits all of it."""
+        return self._copy_of.contradiction if self._copy_of else super().contradiction
 
     def efficiency_for(self, target: Target, strategy: str) -> float | None:
         working = self._families if strategy in ("average", "select") else self._free_curves

@@ -39,8 +39,8 @@ def methods_paragraph(results: GroupEstimates) -> str:
         sentences += on_the_model(estimates[0])
     if any(_has_note(estimate, "weights") for estimate in estimates):
         sentences.append(
-            "The likelihood was weighted by the sampling weights, and scaled down by the largest "
-            "design effect among the parameters and the two tails."
+            "The likelihood was weighted by the sampling weights, and scaled down by each "
+            "quantity's own design effect."
         )
     for strategy, some in by_strategy.items():
         subject = f"Estimates marked “{strategy}”" if len(by_strategy) > 1 else "Estimates"
@@ -215,9 +215,10 @@ def _on_the_limits(estimate: Estimate, mixed: bool, beside_curves: bool) -> Iter
             "simulation."
         )
         if estimate.model.nonparametric:
+            rate = "" if estimate.model.is_weighted else " at twice the error rate"
             yield (
-                "Within the data, a limit was replaced by the nonparametric one at twice the error "
-                "rate where that was farther."
+                f"Within the data, a limit was replaced by the nonparametric one{rate} where that "
+                "was farther."
             )
     elif interval == "calibrated":
         subject = f"With under {ENVELOPE_EVENTS} events, the" if mixed else "The"
