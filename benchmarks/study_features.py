@@ -162,8 +162,10 @@ _WINDOWS = {"in warranty": (0.25, 1.0), "short": (0.25, np.inf), "long": (1.0, n
 def forecasts(truths, units, failures):
     """A fleet has 24 equal cohorts and one of the truths. An answer is less what then fails."""
     size = round(units / _COHORTS.size)
+    # Under ties the root is at a jump. A cohort must be past it, and not a rounding error short.
     oldest_ages = [
-        optimize.brentq(lambda age, it=it: size * it.cdf(age * _COHORTS).sum() - failures, 0, 1e9)
+        (1 + 1e-6)
+        * optimize.brentq(lambda age, it=it: size * it.cdf(age * _COHORTS).sum() - failures, 0, 1e9)
         for it in truths
     ]
 

@@ -27,23 +27,31 @@ def field_data(seed, n=50, inspected=False):
     return {"hours": hours, "mode": mode}
 
 
-def assert_no_longer_lived(results):
+def assert_no_longer_lived(results, strategy=None):
+    """With a strategy, its answers from the same fits are the ones compared."""
     for target in results.targets:
-        whole, *modes = (o.result for o in results.estimates if o.target == target)
+        whole, *modes = (
+            o.result.using(strategy) if strategy and o.result else o.result
+            for o in results.estimates
+            if o.target == target
+        )
         for mode in filter(None, modes if whole else ()):
             shorter, longer = (target.direction * np.array(numbers(it)) for it in (whole, mode))
             assert not (shorter > longer).any(), target
 
 
 @pytest.mark.parametrize("families", LIFETIMES)
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", [it for it in STRATEGIES if it != "select"])
 @settings(max_examples=2)
 @given(st.integers(0, 10**6), st.booleans())
 def test_the_unit_and_its_modes(families, strategy, seed, inspected):
     table, few = field_data(seed, inspected=inspected), FEW | {"draws": 39}
-    assert_no_longer_lived(
-        es.estimate_groups(table, TARGETS, families, strategy, mode="mode", compare=False, **few)
+    results = es.estimate_groups(
+        table, TARGETS, families, strategy, mode="mode", compare=False, **few
     )
+    assert_no_longer_lived(results)
+    if strategy == "average":  # whose slow simulations serve `select` too
+        assert_no_longer_lived(results, "select")
 
 
 def test_device_g():

@@ -81,6 +81,9 @@ def _with_formula(table: Any, **given: Any) -> Reading:
         groups = [each for group in groups for each in by_mode(group)]
         headings.append(source.table.column(given["mode"], "mode").name)
     heading = ", ".join([*headings, "condition"] if has_covariates else headings) or None
+    if isinstance(weights := given.get("weights"), str):
+        column = source.table.column(weights, "weights")
+        source.echo.append(f"The sampling weights are in {column}.")
     echo, notes = (tuple(dict.fromkeys(texts)) for texts in (source.echo, source.notes))
     table = source.table
     return Reading(tuple(groups), table.name, table.sha256, value_name, heading, echo, notes)
