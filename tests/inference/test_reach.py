@@ -42,3 +42,9 @@ def test_the_share_that_failed_before_anyone_entered_is_beyond_the_data():
     sample = es.Sample(values[values > 60], entry=60)
     assert es.estimate(sample, es.Survival(100), **FEW).beyond_data
     assert not es.estimate(sample, es.Survival(40, given=70), **FEW).beyond_data
+
+
+def test_the_data_fix_the_ends_of_a_wide_bin_and_not_its_inside():
+    sample = es.Sample.from_intervals([0, 10, 20, 30], [10, 20, 30, 40], counts=[50, 100, 100, 50])
+    at_end, inside = es.estimate(sample, [es.Cdf(20), es.Cdf(15)], **FEW)
+    assert inside.beyond_data and not at_end.beyond_data

@@ -10,6 +10,8 @@ from estimand.targets import Target
 
 _NEGLIGIBLE_ENTRY = 0.5
 """Units that entered before this share of the time to the first event saw the curve begin."""
+_WIDE_BIN = 4
+"""A bin whose share is over so many standard errors hides more than sampling error does."""
 
 
 def reach(
@@ -71,7 +73,8 @@ class _Answer:
         if target.area_until is not None and x <= last:
             return False, f"the data, which end at {end}, reach {subject}"
         if extent.first_event <= x <= last:
-            if self.strategy != "nonparametric" and (reason := self._outer_limits(subject, extent)):
+            reason = self._outer_limits(subject, extent) or self._inside_a_bin(subject, x)
+            if reason and self.strategy != "nonparametric":
                 return True, reason
             return False, f"{subject} lies within the data, which run {span}"
         if self.strategy == "nonparametric":
@@ -104,6 +107,19 @@ class _Answer:
         return (
             f"for {subject}, the {' and the '.join(passed)}, so "
             f"{'that limit' if len(passed) == 1 else 'each limit'} {self._rests_on()}"
+        )
+
+    def _inside_a_bin(self, subject: str, x: float) -> str | None:
+        data = self.model.nonparametric
+        if data is None or data.overlaps:
+            return None
+        least, most = data.curve.at(x)
+        middle = (least + most) / 2
+        if most - least <= _WIDE_BIN * math.sqrt(middle * (1 - middle) / data.sample.counts.sum()):
+            return None
+        return (
+            f"{subject} lies inside a bin that holds {100 * (most - least):.2g}% of the units, so "
+            "the answer rests on the curve's shape there, which the sample cannot check"
         )
 
     def _before_entry(self, subject: str, extent: Extent) -> str | None:
