@@ -86,7 +86,7 @@ def _mixture(groups: _Groups, shares: Floats, kept: Indices) -> tuple[PiecewiseC
     middle, shifts = groups.curves(shares.size // 2, kept), groups.shifts(kept)
     knots = middle.knots - shifts[shares.size // 2]
     # A mixture bends between its members' knots, the more sharply the fewer they are.
-    cuts = 2 if shares.size <= _FEW_GROUPS else 1
+    cuts = 3 if shares.size <= _FEW_GROUPS else 1
     steps = np.diff(knots, axis=0)[:, None] * np.arange(cuts)[:, None] / cuts
     knots = np.vstack(((knots[:-1, None] + steps).reshape(-1, kept.size), knots[-1:]))
     # The knots move from the earliest group's to the latest's, the faster where units fail.

@@ -15,6 +15,9 @@ _DIFFERENCE = 1e-6
 _FEWEST_BLOCKS, _MOST_PAIRS = 10, 4  # of an average
 _DRAWS = 32  # that the units share, in each copy
 _BLOCKS_AT_ONCE = 32  # whose products stay in the processor's cache
+_STEEPEST = 20.0
+"""The log of the rise in logits over all the knots. Beyond it, the rounding error between a unit's
+entry and its exit could pass for a gain in likelihood."""
 
 
 class Rows(NamedTuple):
@@ -140,7 +143,9 @@ class Points:
 
     def log_likelihood(self, coefficients: Floats) -> tuple[float, Floats]:
         """Its value and its gradient."""
-        value = self._terms(derivatives := self._predictors(coefficients))
+        derivatives = self._predictors(coefficients)
+        steepest = derivatives[:, density.SLOPES :].max() + math.log(np.ptp(self.knots[0]))
+        value = self._terms(derivatives) if steepest < _STEEPEST else -math.inf
         gradient, (of_shift, of_curve) = np.empty(coefficients.size), self._places
         # A trial step may overflow. It is then refused for its value, so its gradient is not used.
         with np.errstate(over="ignore", invalid="ignore"):
