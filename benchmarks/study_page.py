@@ -25,7 +25,9 @@ CHANCE = 0.001
 
 def counts_in(folder):
     cells = pd.concat(map(pd.read_csv, sorted(folder.glob("*.csv"))), ignore_index=True)
-    counts = [name for name in cells if name.endswith(("lower", "upper", "unanswered"))]
+    ends = "lower", "upper", "unanswered"
+    counts = [f"{name}_{end}" for name in (DEFAULT, WALD, FREE, AVERAGE) for end in ends]
+    cells = cells.reindex(columns=list(dict.fromkeys([*cells, *counts])))
     return cells.astype(dict.fromkeys(counts, "Int64"))
 
 
